@@ -1,0 +1,75 @@
+"""Spread work that releases the GIL over the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pragya_tok.ragged import Array
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_THREADS = 16
+# In characters. A share below the smallest does not pay for a thread; one above the largest leaves the CPU's cache.
+SMALLEST_SHARE, LARGEST_SHARE = 1 << 15, 1 << 18
+SHARES_PER_THREAD = 6
+
+
+def core_count() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    setting = os.environ.get("PRAGYA_TOK_THREADS")
+    if not setting:
+        return min(core_count(), MAX_THREADS)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise ValueError(f"PRAGYA_TOK_THREADS is {setting!r}. Set it to a whole number from 1 up, or unset it.")
+    return int(setting)
+
+
+def shares(offsets: Array) -> list[slice]:
+    """Group consecutive texts, given the running total of their lengths, into shares of like size."""
+    count, total = len(offsets) - 1, int(offsets[-1])
+    if total < 2 * SMALLEST_SHARE:
+        return [slice(0, count)]
+    size = min(max(total // (thread_count() * SHARES_PER_THREAD), SMALLEST_SHARE), LARGEST_SHARE)
+    starts = sorted({*(np.searchsorted(offsets, np.arange(size, total, size), "right") - 1).tolist(), 0})
+    return [slice(start, end) for start, end in zip(starts, [*starts[1:], count], strict=True)]
+
+
+def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`map` on threads that end with the call, so that a later fork inherits none. The caller is one of them."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = list(enumerate(items))[::-1]
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        while not errors:
+            try:
+                index, item = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[index] = work(item)
+            except BaseException as error:
+                errors.append(error)
+
+    others = [threading.Thread(target=drain) for _ in range(min(thread_count(), len(items)) - 1)]
+    for thread in others:
+        thread.start()
+    try:
+        drain()
+    finally:
+        waiting.clear()
+        for thread in others:
+            thread.join()
+    if errors:
+        raise errors[0]
+    return results
