@@ -1,0 +1,1 @@
+"""An engine with its special tokens and framing. Truncation, padding and offsets are done here, once, on arrays."""

@@ -1,0 +1,1 @@
+"""`PreTrainedTokenizer` subclasses. They translate arguments and results, and hold no tokenizing logic."""
