@@ -1,0 +1,39 @@
+"""Move the cuts in a long document to where they change nothing."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from pragya_tok.corpus.options import MAX_RECORD_BYTES, Fragment
+from pragya_tok.corpus.reading import Documents
+
+SafeCut = Callable[[str, int], int | None]
+_TRIES = range(1 << 15, 1 << 17, 997)
+_WORD_END = re.compile(r"(?<=\w)[ \n]")
+
+
+def word_end(text: str, start: int) -> int:
+    """A cut that is good enough for counting."""
+    return found.start() if (found := _WORD_END.search(text, start)) else start
+
+
+def recut(batches: Iterable[Documents], safe_cut: SafeCut, label: str) -> Iterator[Documents]:
+    """The same batches, with each `Fragment` ending at a safe cut. Where there is none, fragments are joined."""
+    held = ""
+    for texts, size in batches:
+        if not texts:
+            yield Documents(texts, size)
+            continue
+        goes_on = isinstance(texts[-1], Fragment)
+        if held:
+            texts, held = [held + texts[0], *texts[1:]], ""
+        if goes_on:
+            *texts, held = texts
+            cuts = (safe_cut(held, len(held) - back) for back in _TRIES if back < len(held))
+            if cut := next(filter(None, cuts), None):
+                texts, held = [*texts, Fragment(held[:cut])], held[cut:]
+            elif len(held) > MAX_RECORD_BYTES:
+                raise ValueError(
+                    f"{label} is one document of more than {MAX_RECORD_BYTES >> 20} MB, which this tokenizer cannot "
+                    "take in parts. Pass --split line or --split paragraph."
+                )
+        yield Documents(texts, size)

@@ -1,0 +1,170 @@
+"""Read an input, or one part of it, as batches of documents."""
+
+import codecs
+import io
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pragya_tok.corpus.inputs import Input, Opened, find_inputs, opened
+from pragya_tok.corpus.json_files import read_json, read_json_lines
+from pragya_tok.corpus.options import BATCH_BYTES, BadRecordError, Fragment, Reading
+from pragya_tok.corpus.prose import read_pdf, read_text
+from pragya_tok.corpus.tables import read_delimited, read_parquet
+from pragya_tok.folder.location import Source
+
+# A rough cost of a document beyond its characters, so that a batch of tiny ones stays small too.
+DOCUMENT_COST = 64
+_STARTS_AS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+
+
+@dataclass(frozen=True)
+class Part:
+    """A whole input, or the `span` of it: whole lines by their bytes, or Parquet's row groups."""
+
+    source: Input
+    span: range | None = None
+    size: int = 0  # its share of the file's bytes
+
+
+class Documents(NamedTuple):
+    texts: list[str]  # the last may be a `Fragment`
+    size: int  # the bytes of the file that were read for them
+
+
+def format_of(source: Input, file: Opened, reading: Reading) -> str:
+    head = file.stream.peek(4096).removeprefix(codecs.BOM_UTF8)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or head[1:8:2] == bytes(4):
+        raise ValueError("it is UTF-16. Save it as UTF-8")
+    if named := reading.format or source.named_format:
+        return named
+    if head.startswith((b"PAR1", b"%PDF")):
+        return "parquet" if head.startswith(b"PAR1") else "pdf"
+    if b"\0" in head:
+        raise ValueError("it is not text, or any other format that can be read")
+    return "json" if _STARTS_AS_JSON.match(head) else "text"
+
+
+def is_json_lines(file: Opened, kind: str) -> bool:
+    """Corpora such as C4 call their JSON Lines `.json`."""
+    return kind == "jsonl" or (kind == "json" and bool(re.match(rb'\{"[^\n]*\}\r?\n\{"', file.stream.peek(4096))))
+
+
+def read_part(part: Part, reading: Reading) -> Iterator[Documents]:
+    with naming(part), opened(part.source) as file, ExitStack() as stack:
+        kind, done = format_of(part.source, file, reading), 0
+        # A row group's share is known only once it has been read.
+        follows_file = part.size and not (kind == "parquet" and part.span)
+        for texts in _batches(part, file, kind, reading, stack):
+            read = file.raw.tell() - (part.span.start if part.span else 0) if follows_file else 0
+            size = max(min(read, part.size) - done, 0)
+            done += size
+            yield Documents(texts, size)
+        yield Documents([], part.size - done)
+
+
+@contextmanager
+def naming(part: Part) -> Iterator[None]:
+    """Say in which file, and where in it, an error arose."""
+    source = part.source
+    try:
+        yield
+    except BadRecordError as error:
+        number = error.number + (_lines_before(part) if error.unit == "line" else 0)
+        raise ValueError(f"{source.label}, {error.unit} {number}: {error.cause.rstrip('.')}.") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{source.label}{_first_bad_line(source)}: not UTF-8 text. Save the file as UTF-8.") from None
+    except (ValueError, OSError) as error:
+        raise ValueError(f"Cannot read {source.label}: {str(error).rstrip('.')}.") from None
+
+
+def _batches(part: Part, file: Opened, kind: str, reading: Reading, stack: ExitStack) -> Iterator[list[str]]:
+    stream, label = file.stream, part.source.label
+    if kind in ("parquet", "pdf"):
+        if file.is_compressed or not stream.seekable():
+            stream = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(file.stream, stream)
+            stream.seek(0)
+        return batched(
+            read_parquet(stream, reading, part.span) if kind == "parquet" else read_pdf(stream, reading, label)
+        )
+    by_line = is_json_lines(file, kind)
+    if part.span is not None:
+        stream.seek(part.span.start)
+    stream = io.BufferedReader(_Limited(stream, len(part.span) if part.span is not None else sys.maxsize))
+    if by_line:
+        return read_json_lines(stream, reading)
+    if kind == "text":
+        return batched(read_text(stream, reading, is_file_start=not (part.span and part.span.start)))
+    return batched(read_json(stream, reading) if kind == "json" else read_delimited(stream, reading, label))
+
+
+def batched(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"Every text must be a str, not {type(text).__name__}.")
+        batch.append(text)
+        size += len(text) + DOCUMENT_COST
+        if size >= BATCH_BYTES or isinstance(text, Fragment):
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def read_documents(
+    files: Source | Iterable[Source], *, field: str | None = None, split: str | None = None, format: str | None = None
+) -> Iterator[str]:
+    """Each document in some files, folders or globs, as the commands read them."""
+    held: list[str] = []
+    for source in find_inputs(files):
+        for texts, _ in read_part(Part(source), Reading(field, split, format)):
+            for text in texts:
+                held.append(text)
+                if not isinstance(text, Fragment):
+                    yield "".join(held)
+                    held = []
+
+
+class _Limited(io.RawIOBase):
+    """The next `size` bytes of a file. Closing it, as a text wrapper does when it goes, leaves the file open."""
+
+    def __init__(self, file: Any, size: int) -> None:
+        self._file, self._left = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._file.readinto(memoryview(buffer)[: self._left])
+        self._left -= count
+        return count
+
+
+def _lines_before(part: Part) -> int:
+    if not (part.span and part.source.path):
+        return 0
+    with part.source.path.open("rb") as file:
+        before = _Limited(file, part.span.start)
+        return sum(block.count(b"\n") for block in iter(lambda: before.read(BATCH_BYTES), b"") if block)
+
+
+def _first_bad_line(source: Input) -> str:
+    if source.size:
+        with opened(source) as file:
+            decoder, line = codecs.getincrementaldecoder("utf-8")(), 1
+            while block := file.stream.readline(BATCH_BYTES):
+                try:
+                    decoder.decode(block)
+                except UnicodeDecodeError:
+                    break
+                line += block.endswith(b"\n")
+            return f", line {line}"
+    return ""

@@ -1,0 +1,60 @@
+"""The text of one JSON record or table row."""
+
+from collections.abc import Iterable
+from typing import Any
+
+TEXT = "text"
+# The key that holds a dialogue's turns, and the key of each turn's text.
+DIALOGUES = {"turns": "text", "messages": "content"}
+
+
+def matching(names: Iterable[str], wanted: str) -> str | None:
+    """The name that is `wanted`, give or take letter case and surrounding spaces."""
+    found = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if len(found) > 1 and found.count(wanted) != 1:
+        raise ValueError(f"more than one field is called {wanted!r}. Rename all but one")
+    return wanted if wanted in found else found[0] if found else None
+
+
+def text_key(names: list[str], field: str | None) -> str:
+    """The top-level key under which the text stands."""
+    for wanted in (field, field.partition(".")[0]) if field else (TEXT, *DIALOGUES):
+        if (name := matching(names, wanted)) is not None:
+            return name
+    raise ValueError(no_such_field(names, field))
+
+
+def no_such_field(names: Iterable[str], field: str | None) -> str:
+    candidates = ", ".join(repr(name[:40]) for name in list(names)[:40]) or "none"
+    return f"there is no field {field or TEXT!r}. Name the text's with --field; the candidates are: {candidates}"
+
+
+def text_of(record: Any, field: str | None) -> str:
+    if isinstance(record, str) and not field:
+        return record
+    if not isinstance(record, dict):
+        raise ValueError(f"expected an object, not {record!r:.40}")
+    key = text_key(list(record), field)
+    value = record[key]
+    if field and matching([key], field) is None:
+        return text_of(value, field.partition(".")[2])
+    if isinstance(value, list):
+        return "\n".join(text for turn in value if (text := _turn_text(turn)) is not None)
+    if not isinstance(value, str):
+        raise ValueError(f"{key!r} is {'null' if value is None else repr(value)[:40]}, not text")
+    return value
+
+
+def _turn_text(turn: Any) -> str | None:
+    """`None` for a turn that only calls a tool."""
+    if isinstance(turn, str):
+        return turn
+    keys = [key for wanted in DIALOGUES.values() if (key := matching(turn, wanted))] if isinstance(turn, dict) else []
+    value = next((turn[key] for key in keys if turn[key] is not None), None)
+    if value is None and isinstance(turn, dict) and (turn.get("tool_calls") or turn.get("function_call")):
+        return None
+    if isinstance(value, list) and all(isinstance(part, str | dict) for part in value):
+        value = "".join(part if isinstance(part, str) else str(part.get("text") or "") for part in value)
+    if not isinstance(value, str):
+        raise ValueError(f'a turn has no "text" or "content": {turn!r:.60}')
+    return value
