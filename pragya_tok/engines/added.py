@@ -79,7 +79,7 @@ def any_of(strings: Iterable[str]) -> re.Pattern[str]:
     options = []
     for _, alike in groupby(sorted(strings), key=lambda string: string[0]):
         group = sorted(alike, key=len, reverse=True)
-        shared = os.path.commonprefix(group)
+        shared = os.path.commonprefix(group)  # noqa: RUF071 (these are not paths)
         options.append(f"{re.escape(shared)}(?:{'|'.join(re.escape(string[len(shared) :]) for string in group)})")
     return re.compile("|".join(options) or "(?!)")
 

@@ -114,6 +114,20 @@ class Engine(ABC):
         """Start the kernel now, and return whether it runs."""
         return bool(self.switch and self.switch.start())
 
+    def safe_cut(self, text: str, start: int) -> int | None:
+        """A place shortly after `start` where the halves encode as the whole does, if one is known."""
+        cut = self._plain_cut(text, start)
+        reach = max(map(len, self.added), default=0) + 1
+        if cut is None or not reach < cut < len(text) - reach or text[cut - 1].isspace():
+            return None
+        window = text[cut - reach : cut + reach]
+        return None if self.cutter(NOTHING).occurs_in(window) or window[reach:].isspace() else cut
+
+    def _plain_cut(self, text: str, start: int) -> int | None:
+        """The same, for text that spells no added token."""
+        kernel = self.switch and self.switch.start()
+        return kernel.automaton.safe_cut(text, start) if kernel else None
+
     def encode(self, texts: Sequence[str], muted: Muted = NOTHING, limit: int | None = None) -> Ragged:
         """Each text's ids. With a limit, a row may end anywhere after that many, and only those are right."""
         return self._honouring_protection(texts, muted, partial(self._encode, limit=limit))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from pragya_tok.engines.added import AddedToken
 from pragya_tok.engines.base import Engine, NoExportError
 
 
@@ -10,8 +11,12 @@ def document(engine: Engine, model: dict[str, Any], **stages: Any) -> dict[str, 
     if len(engine.vocab) < len(engine.tokens):
         twice = next(token for id, token in engine.tokens.items() if engine.vocab[token] != id)
         raise NoExportError(f"two tokens are spelled {twice!r}")
+    return assemble(engine.added.values(), model, **stages)
+
+
+def assemble(tokens: Iterable[AddedToken], model: dict[str, Any], **stages: Any) -> dict[str, Any]:
     empty = dict.fromkeys(["truncation", "padding", "normalizer", "pre_tokenizer", "post_processor", "decoder"])
-    added = [{"id": token.id, **token.flags()} for token in engine.added.values()]
+    added = [{"id": token.id, **token.flags()} for token in tokens]
     return {"version": "1.0", **empty, "added_tokens": added, **stages, "model": model}
 
 

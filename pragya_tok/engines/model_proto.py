@@ -3,7 +3,7 @@
 The protobuf package would do this, but a Hub folder's code cannot count on it being installed.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 PIECE, TRAINER, NORMALIZER, DENORMALIZER = 1, 2, 3, 5
@@ -38,10 +38,10 @@ def written(number: int, value: int | bytes) -> bytes:
     return _varint(number << 3 | _SIZED) + _varint(len(value)) + value
 
 
-def with_control_pieces(model: bytes, ids: Container[int]) -> bytes:
-    """The model with these pieces marked so that no text yields them."""
+def with_changed_pieces(model: bytes, changes: Mapping[int, bytes]) -> bytes:
+    """The model with some written fields appended to the pieces that have these ids."""
     pieces = (value for number, value in fields(model) if number == PIECE)
-    marked = (piece + written(PIECE_TYPE, CONTROL) if id in ids else piece for id, piece in enumerate(pieces))
+    marked = (piece + changes.get(id, b"") for id, piece in enumerate(pieces))
     others = (written(number, value) for number, value in fields(model) if number != PIECE)
     return b"".join([*(written(PIECE, piece) for piece in marked), *others])
 

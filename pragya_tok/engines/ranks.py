@@ -93,12 +93,6 @@ class RankEngine(Engine):
         roles = ("bos_token", "eos_token", "pad_token", "unk_token") if BOS in self.specials else ()
         return {"model_max_length": 1024, "add_bos_token": True, **dict.fromkeys(roles, BOS)}
 
-    @cached_property
-    def encoding(self) -> tiktoken.Encoding:
-        """The whole vocabulary, special tokens too, for tools that take one of these."""
-        specials = dict(self.special_ids)
-        return tiktoken.Encoding(self.name, pat_str=self.pattern, mergeable_ranks=self.ranks, special_tokens=specials)
-
     def export(self) -> dict[str, Any]:
         from pragya_tok.engines.oniguruma import ONIGURUMA
 

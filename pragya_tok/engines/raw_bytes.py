@@ -48,6 +48,9 @@ class ByteEngine(Engine):
     def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, limit: int | None) -> Ragged:
         return self._around_added(texts, muted, _encode_plain)
 
+    def _plain_cut(self, text: str, start: int) -> int | None:
+        return start if text[start : start + 1].isprintable() else None
+
     def _encode_one(self, text: str, muted: Muted) -> list[int]:
         return [byte + len(SPECIALS) for byte in to_utf8([text])[0]]
 

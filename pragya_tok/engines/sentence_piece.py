@@ -106,7 +106,9 @@ class SentencePieceEngine(Engine):
         )
 
     def _build_variant(self, muted: Muted, has_prefix: bool) -> Any:
-        data = proto.with_control_pieces(self.data, {self.added[token].id for token in muted}) if muted else self.data
+        # No text yields a control piece.
+        changes = {self.added[token].id: proto.written(proto.PIECE_TYPE, proto.CONTROL) for token in muted}
+        data = proto.with_changed_pieces(self.data, changes) if changes else self.data
         normalizer = proto.written(proto.NORMALIZER, proto.written(proto.DUMMY_PREFIX, int(has_prefix)))
         return SentencePieceProcessor(model_proto=data + normalizer)
 

@@ -149,6 +149,11 @@ class JsonEngine(Engine):
             ids[:, START : END + 1] -= marks.repeat(lengths)[:, None] * len(_SECRET)
         return Ragged(ids, running_total(lengths))
 
+    def _plain_cut(self, text: str, start: int) -> int | None:
+        cut = super()._plain_cut(text, start)
+        # A space gets no prefix space, and composes with nothing before it.
+        return cut if cut and (text[cut] == " " or not (self._adds_prefix_space or self._normalizers)) else None
+
     def _needs_normalizing(self, text: str) -> bool:
         return bool(self._normalizers) and not unicodedata.is_normalized("NFC", text)
 
@@ -205,7 +210,8 @@ class JsonEngine(Engine):
                 return on_library(texts)
             located = locate_bytes(texts, encoded, lengths)
             if step := offset_trimming(self._stages):
-                _trim_spaces(located.ids, *self._measures[1:, encoded.ids], step.get("add_prefix_space", True))
+                leading, trailing = self._measures[1:, encoded.ids]
+                _trim_spaces(located.ids, leading, trailing, step.get("add_prefix_space", True))
             return located
 
         cutter = self.cutter(muted)

@@ -15,7 +15,7 @@ from pragya_tok.engines.decoding import Decoder, Skipped, Stream, TableDecoder
 from pragya_tok.engines.locating import located_rows
 from pragya_tok.engines.validation import MAX_ID, check_spellings, field, has_keys, parse_json, vocabulary_size
 from pragya_tok.engines.word_merges import END_OF_WORD, OrderedMerges, Pair
-from pragya_tok.kernel.automaton import Automaton, compile_pattern
+from pragya_tok.kernel.automaton import CUT_SEARCH, Automaton, compile_pattern
 from pragya_tok.kernel.charsets import Prober
 from pragya_tok.kernel.switch import Switch
 from pragya_tok.kernel.syntax import Dialect
@@ -111,6 +111,9 @@ class WordBpeEngine(Engine):
         tokens, token_ids, splits = zip(*merges, strict=True) if merges else ((), (), ())
         byte_ids = ascii_ids + [_LEFT_OVER] * 0x40 + [self._unknown] * 0x40
         return word_automaton(), Merges(byte_ids, tokens, token_ids, splits, whole_pieces=False)
+
+    def _plain_cut(self, text: str, start: int) -> int | None:
+        return next((at for at in range(start, min(start + CUT_SEARCH, len(text))) if text[at].isspace()), None)
 
     def _id(self, symbol: str) -> int:
         return self._ids.get(symbol, self._unknown)

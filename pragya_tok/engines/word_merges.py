@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
+from itertools import pairwise
 
 END_OF_WORD = "</w>"
 Pair = tuple[str, str]
@@ -24,11 +25,7 @@ class OrderedMerges:
         """Give each adjacent pair its next turn, and take them from a heap: the turns that do nothing cost nothing."""
         parts = [*symbols, ""]
         after, before = list(range(1, len(parts) + 1)), list(range(-1, len(symbols)))
-        heap = [
-            (turns[0], at)
-            for at, pair in enumerate(zip(parts, parts[1:], strict=False))
-            if (turns := self._turns.get(pair))
-        ]
+        heap = [(turns[0], at) for at, pair in enumerate(pairwise(parts)) if (turns := self._turns.get(pair))]
         heapify(heap)
         while heap and (until is None or heap[0][0] < until):
             turn, at = heappop(heap)

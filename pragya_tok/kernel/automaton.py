@@ -9,6 +9,7 @@ from pragya_tok.kernel.charsets import CODE_POINTS, Prober
 from pragya_tok.kernel.splitter import DEAD, MATCH_BACK, SECOND_EDGE, START, Splitter
 from pragya_tok.kernel.syntax import Chain, Chars, Choice, Node, Peek, Repeat, UnsupportedPatternError, parse
 from pragya_tok.ragged import Array
+from pragya_tok.threads import parallel_map
 from pragya_tok.unicode import code_points
 
 MAX_STATES = 2_000
@@ -112,7 +113,7 @@ class _Nfa:
 
 def _partition(sets: dict[Chars, int], prober: Prober) -> tuple[Array, list[frozenset[int]]]:
     """Give one class to the code points that are in the same sets."""
-    masks = [prober.members(chars) for chars in sets]
+    masks = parallel_map(prober.members, list(sets))
     changes = np.zeros(CODE_POINTS, bool)
     changes[0] = True
     for mask in masks:

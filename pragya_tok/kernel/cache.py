@@ -3,10 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import int64, uint64
 
 from pragya_tok.kernel.hashing import MIX, REMIX, hash_bytes, same_bytes
-from pragya_tok.kernel.jit import inlined, load_word, prefetch, store_word
+from pragya_tok.kernel.jit import inlined, int64, load_word, prefetch, store_word, uint64
 from pragya_tok.ragged import Array
 
 BUCKET_BITS = 18

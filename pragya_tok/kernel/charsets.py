@@ -39,7 +39,7 @@ class Prober:
     def _ask(self, source: str) -> Array:
         uniform = () if _NAMES_HIGH_CHARACTERS.search(source) else _UNIFORM
         mask = np.zeros(CODE_POINTS, bool)
-        mask[code_points(self._matched(f"(?:{source}){{1,64}}", sample_characters(uniform)))] = True
+        mask[code_points(self._matched(f"(?:{source})+", sample_characters(uniform)))] = True
         for first, last in uniform:
             mask[first : last + 1] = mask[first]
         return np.packbits(mask)

@@ -35,7 +35,7 @@ class Workspace:
 
 class Encoder:
     def __init__(self, automaton: Automaton, merges: Merges) -> None:
-        self._automaton = automaton
+        self.automaton = automaton
         self._tables = build_tables(merges)
         self._idle: list[Workspace] = []
         space = self._borrow()
@@ -44,7 +44,7 @@ class Encoder:
 
     def encode(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
         """Each text's ids; with a limit, only its first ones, and the rest of the text is not read."""
-        jobs = divide(texts, self._automaton if limit is None else None)
+        jobs = divide(texts, self.automaton if limit is None else None)
         parts = parallel_map(lambda job: self._encode_share(job, NO_LIMIT if limit is None else limit), jobs)
         ids, offsets = Ragged.join(parts)
         if len(offsets) > len(texts) + 1:
@@ -89,7 +89,7 @@ class Encoder:
         try:
             return self._idle.pop()
         except IndexError:
-            return Workspace(self._automaton.splitter, self._tables)
+            return Workspace(self.automaton.splitter, self._tables)
 
     def _give_back(self, space: Workspace) -> None:
         if len(self._idle) < MAX_THREADS:

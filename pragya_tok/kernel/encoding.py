@@ -6,7 +6,6 @@ It works on a block of pieces at a time, one stage after another, so that each s
 from typing import Any
 
 import numpy as np
-from numpy import int64, uint64
 
 from pragya_tok.kernel.cache import (
     KEY_BYTES,
@@ -25,7 +24,7 @@ from pragya_tok.kernel.cache import (
     write_ids,
 )
 from pragya_tok.kernel.hashing import same_bytes
-from pragya_tok.kernel.jit import VECTOR, compiled, inlined, prefetch, step
+from pragya_tok.kernel.jit import VECTOR, compiled, inlined, int64, prefetch, step, uint64
 from pragya_tok.kernel.merging import (
     LONGEST_LANE,
     lane_width,

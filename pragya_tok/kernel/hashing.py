@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy import uint64
 
-from pragya_tok.kernel.jit import inlined, load_word
+from pragya_tok.kernel.jit import inlined, load_word, uint64
 
 # Odd, with well-mixed bits: the high bits of a product depend on every bit of the other factor.
 MIX = uint64(0x9E3779B97F4A7C15)

@@ -7,6 +7,8 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 # transformers refuses remote code that imports a missing package, unless the import stands in a `try`.
 try:
     import numba
@@ -21,6 +23,10 @@ from pragya_tok.kernel.splitter import unsigned
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Casts. Mixing signed and unsigned numbers makes floats, and only an unsigned index is free of a wrap-around check.
+int64: Any = np.int64
+uint64: Any = np.uint64
+
 
 def inlined(function: F) -> F:
     """Compile a step that only other compiled code calls, and that allocates nothing."""
@@ -32,15 +38,20 @@ def step(function: F) -> F:
     return cast(F, numba.njit(function, _nrt=False, no_cpython_wrapper=True, error_model="numpy"))
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, allocates: bool = False) -> F:
     """Compile a function that Python calls, keeping the machine code on disk. It runs without the GIL."""
     # Numba only notices changes to the function's own file, so the cache's name carries a digest of the others.
     function.__qualname__ += "_" + _digest(sys.modules[function.__module__])
-    options = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+    options = {"nogil": True, "_nrt": allocates, "error_model": "numpy"}
     try:
         return cast(F, numba.njit(function, cache=True, **options))
     except RuntimeError:  # Neither this folder nor the user's cache folder can be written.
         return cast(F, numba.njit(function, **options))
+
+
+def allocating(function: F) -> F:
+    """Like `compiled`, for a function that makes arrays or lists."""
+    return compiled(function, allocates=True)
 
 
 def specialised(function: F, *arguments: Any) -> F:

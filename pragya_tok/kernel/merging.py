@@ -7,9 +7,8 @@ Each merge waits for a table look-up that mostly misses the CPU's cache, so many
 from typing import Any
 
 import numpy as np
-from numpy import int64, uint64
 
-from pragya_tok.kernel.jit import VECTOR, inlined, smallest_of_vector, step
+from pragya_tok.kernel.jit import VECTOR, inlined, int64, smallest_of_vector, step, uint64
 from pragya_tok.kernel.tables import NONE, Tables, expect_pair, joined
 from pragya_tok.ragged import Array
 

@@ -1,5 +1,6 @@
 """Find a pattern's pieces in UTF-8. This is plain Python, which Numba compiles where it is installed."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pragya_tok.ragged import Array
@@ -91,7 +92,7 @@ def piece_spans(splitter: Splitter, text: bytes) -> list[tuple[int, int]]:
     at, allowance = 0, RESCANS_PER_BYTE * len(text) + FREE_RESCANS
     while at < len(text):
         count, at, rescanned = find_pieces(tables, text, at, len(text), edges, 1024)
-        spans.extend(zip(edges[:count], edges[1 : count + 1], strict=True))
+        spans.extend(pairwise(edges[: count + 1]))
         allowance -= rescanned
         if allowance < 0:
             raise backtracking_error()

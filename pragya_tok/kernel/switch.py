@@ -1,4 +1,4 @@
-"""Decide when the kernel takes over from a library. Starting it takes a second or more, which a small job never pays."""
+"""Decide when the kernel takes over from a library. A small job never pays the second that it takes to start."""
 
 import threading
 from collections.abc import Callable

@@ -5,10 +5,8 @@ Symbols are numbered so that the smallest is the next to make: 0 to 255 are the 
 
 from typing import Any, NamedTuple
 
-from numpy import int64, uint64
-
 from pragya_tok.kernel.hashing import MIX, hash_bytes, same_bytes
-from pragya_tok.kernel.jit import inlined, prefetch
+from pragya_tok.kernel.jit import inlined, int64, prefetch, uint64
 from pragya_tok.ragged import Array
 
 BYTES = 256

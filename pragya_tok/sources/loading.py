@@ -30,8 +30,9 @@ from pragya_tok.sources.stock import from_stock_class
 KINDS: tuple[type[Engine], ...] = (RankEngine, WordBpeEngine, JsonEngine, SentencePieceEngine, ByteEngine)
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
 _PICKLE_ADVICE = (
-    "it is a pickle, which can run any code and is never opened here. If you trust it, and it holds a tiktoken.Encoding "
-    "as nanochat's does, convert it in Python: pragya_tok.load(pickle.load(open(FILE, 'rb'))).save(OUT)"
+    "it is a pickle, which can run any code and is never opened here. If you trust it, and it holds a "
+    "tiktoken.Encoding as nanochat's does, convert it in Python: "
+    "pragya_tok.load(pickle.load(open(FILE, 'rb'))).save(OUT)"
 )
 
 

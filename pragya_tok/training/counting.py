@@ -1,0 +1,109 @@
+"""Count the distinct pieces of a corpus, in memory that follows their number and has a cap."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from pragya_tok.kernel.automaton import Automaton
+from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK
+from pragya_tok.kernel.packing import pack
+from pragya_tok.kernel.splitter import SPARE_EDGES, backtracking_error
+from pragya_tok.ragged import Array, gather, running_total
+from pragya_tok.training.counting_kernel import (
+    COUNT,
+    FULL,
+    PIECES,
+    PLACE,
+    ROW,
+    USED,
+    Counts,
+    add_counted,
+    count_pieces,
+)
+from pragya_tok.unicode import to_utf8
+
+logger = logging.getLogger("pragya_tok")
+
+# A piece costs the learner about as much memory as this many of its bytes do.
+PIECE_COST = 4
+
+
+class Pieces(NamedTuple):
+    spellings: Array
+    bounds: Array
+    counts: Array
+
+    def commonest(self, budget: int) -> "Pieces":
+        """Of equally common pieces, those met first stay."""
+        lengths = np.diff(self.bounds)
+        order = np.argsort(-self.counts, kind="stable")
+        kept = np.sort(order[: np.searchsorted((lengths[order] + PIECE_COST).cumsum(), budget, "right")])
+        return Pieces(
+            gather(self.spellings, self.bounds[kept], lengths[kept]), running_total(lengths[kept]), self.counts[kept]
+        )
+
+
+class Counter:
+    """Whenever the pieces outgrow twice the budget, and at the end, only the commonest that fit it are kept."""
+
+    def __init__(self, automaton: Automaton, budget: int) -> None:
+        self._splitter, self._budget = automaton.splitter, budget
+        self._edges = np.zeros(BLOCK + SPARE_EDGES, np.int64)
+        self._state = np.zeros(5, np.int64)
+        self._counts = Counts(np.zeros((1 << 17, 4), np.uint64), np.zeros(1 << 23, np.uint8), self._state)
+        self._has_dropped = False
+
+    def count_all(self, batches: Iterable[Sequence[str]], prepare: Callable[[Sequence[str]], Sequence[str]]) -> Pieces:
+        """One thread counts a batch while this one reads the next, so the order, and the result, never vary."""
+        with ThreadPoolExecutor(1) as pool:
+            counting: Future[None] | None = None
+            for batch in batches:
+                packed = pack(to_utf8(prepare(batch)))
+                if counting:
+                    counting.result()
+                counting = pool.submit(self._count, *packed)
+            if counting:
+                counting.result()
+        if self._weight() > self._budget or self._has_dropped:
+            logger.warning("The distinct pieces exceed %d MB, so the rarest were left out.", self._budget >> 20)
+            return self._pieces().commonest(self._budget)
+        return self._pieces()
+
+    def _weight(self) -> int:
+        return int(self._state[USED] + PIECE_COST * self._state[PIECES])
+
+    def _count(self, text: bytes, bounds: Array) -> None:
+        self._state[ROW:] = 0
+        while (status := count_pieces(self._splitter, self._counts, text, bounds, self._edges)) == FULL:
+            slots, spellings, _ = self._counts
+            if self._state[USED] + len(text) > len(spellings):
+                grown = np.zeros(2 * (self._state[USED] + len(text)), np.uint8)
+                grown[: self._state[USED]] = spellings[: self._state[USED]]
+                self._counts = self._counts._replace(spellings=grown)
+            elif self._weight() > 2 * self._budget:
+                self._drop_rare()
+            else:
+                self._refill(self._pieces(), len(slots) * (4 if len(slots) < 1 << 21 else 2))
+        if status == BACKTRACKS:
+            raise backtracking_error()
+        if self._weight() > 2 * self._budget:
+            self._drop_rare()
+
+    def _drop_rare(self) -> None:
+        self._has_dropped = True
+        self._refill(self._pieces().commonest(self._budget), len(self._counts.slots))
+
+    def _pieces(self) -> Pieces:
+        slots = self._counts.slots.view(np.int64)
+        filled = np.flatnonzero(slots[:, COUNT])
+        filled = filled[np.argsort(slots[filled, PLACE])]
+        bounds = running_total(slots[filled, PLACE] & 0xFFFF)
+        return Pieces(self._counts.spellings[: bounds[-1]].copy(), bounds, slots[filled, COUNT])
+
+    def _refill(self, pieces: Pieces, slots: int) -> None:
+        self._counts = self._counts._replace(slots=np.zeros((slots, 4), np.uint64))
+        self._state[:ROW] = 0
+        add_counted(self._counts, np.pad(pieces.spellings, (0, 16)), pieces.bounds, pieces.counts)
