@@ -25,7 +25,7 @@ class Padding:
 
 
 class Layout:
-    """`offsets` are those of the first texts and, for pairs, the second. `framed` says which samples get the framing."""
+    """`offsets` are the first texts' and, for pairs, the second's. `framed` says which samples get the framing."""
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ import re
 import secrets
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pragya_tok.engines.added import ProtectedText, any_of, shielded
@@ -18,7 +19,7 @@ from pragya_tok.engines.base import Muted
 _SECRET = str(10**24 + secrets.randbelow(10**24))
 _MARKER = re.compile(_SECRET + "([0-9]{7})")
 _OPEN, _CLOSE = 9_000_000, 9_000_001
-_GENERATION_TAG = re.compile(r"\{%([-+]?)\s*(end)?generation\s*([-+]?)%\}")
+GENERATION_TAG = re.compile(r"\{%([-+]?)\s*(end)?generation\s*([-+]?)%\}")
 
 Span = tuple[int, int]
 
@@ -34,7 +35,7 @@ def _marker(code: int) -> str:
 
 def with_generation_markers(template: str) -> str:
     """The template, with markers just inside its `generation` blocks and its whitespace control unchanged."""
-    if not _GENERATION_TAG.search(template):
+    if not GENERATION_TAG.search(template):
         raise ValueError(
             "Cannot give an assistant mask: the chat template does not mark what the assistant writes. "
             "Put {% generation %} and {% endgeneration %} around it, the turn's end token included."
@@ -46,7 +47,7 @@ def with_generation_markers(template: str) -> str:
             return f"{{%{left} if true %}}{{% endif %}}{_marker(_CLOSE)}{{% endgeneration {right}%}}"
         return f"{{%{left} generation %}}{_marker(_OPEN)}{{% if true %}}{{% endif {right}%}}"
 
-    return _GENERATION_TAG.sub(mark, template)
+    return GENERATION_TAG.sub(mark, template)
 
 
 class Protector:
@@ -85,7 +86,7 @@ class Protector:
             at += len(parts[place]) + len(parts[place + 1])
         text = ProtectedText("".join(parts))
         text.protected_spans, text.control = tuple(protected), self._control
-        spans = [(start, end) for (start, code), (end, _) in zip(edges, edges[1:], strict=False) if code == _OPEN]
+        spans = [(start, end) for (start, code), (end, _) in pairwise(edges) if code == _OPEN]
         return Rendered(text, spans)
 
     def _hide_message(self, message: Any) -> Any:
@@ -133,7 +134,7 @@ def as_data(value: Any) -> Any:
 
 
 def _fillers(template: str, control: Muted) -> set[str]:
-    """The strings that would complete a control token whose two ends the template writes, as `'<' + name + '>'` does."""
+    """What would complete a control token whose two ends the template writes, as `'<' + name + '>'` does."""
     fillers = set()
     for token in control:
         if token[0] in template:

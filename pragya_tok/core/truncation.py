@@ -20,7 +20,7 @@ class Truncation:
 
 
 class Windows(NamedTuple):
-    """By row: its sample, and for each of that sample's texts (one column each) where the kept ids start and their count."""
+    """By row: its sample and, in a column for each of the sample's texts, where the kept ids start and their count."""
 
     samples: Array
     starts: Array
@@ -69,7 +69,7 @@ def _kept(lengths: Array, room: Array, strategy: str) -> Array:
 
 
 def _overflowing(lengths: Array, kept: Array, stride: int, side: str) -> Windows:
-    rows = []
+    rows: list[tuple[int, ...]] = []
     for sample, (whole, sizes) in enumerate(zip(lengths.tolist(), kept.tolist(), strict=True)):
         first, *others = (_slide(length, size, stride, side) for length, size in zip(whole, sizes, strict=True))
         if others:

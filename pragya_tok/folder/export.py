@@ -50,7 +50,7 @@ def disagreement(engine: Engine, export: str) -> str | None:
     ids, offsets = (array.tolist() for array in engine.encode(texts))
     for text, encoding, start, end in zip(texts, theirs, offsets, offsets[1:], strict=False):
         if encoding.ids != ids[start:end]:
-            return f"it encodes {text!r:.60} as {str(encoding.ids):.60}, not {str(ids[start:end]):.60}"
+            return f"it encodes {text!r:.60} as {encoding.ids!s:.60}, not {ids[start:end]!s:.60}"
     return None
 
 

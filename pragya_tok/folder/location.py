@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pragya_tok.engines.validation import MAX_FILE_BYTES, parse_json
-from pragya_tok.folder.names import CONFIG, EXPORT, MODEL_CONFIG, TEMPLATE_FOLDER
+from pragya_tok.folder.names import CONFIG, EXPORT, MODEL_CONFIG, TEMPLATE_FOLDER, VOCABULARIES
 
 Source = str | os.PathLike[str]
 
@@ -123,7 +123,7 @@ def _cached_snapshot(repo_id: str, options: HubOptions) -> Path | None:
 
     cache = None if options.cache_dir is None else os.fspath(options.cache_dir)
     revision = getattr(options.revision, "resolved", options.revision)
-    for name in (CONFIG, "pragya.tokenizer.json", EXPORT, MODEL_CONFIG, "tokenizer.model", "word_bpe.json"):
+    for name in (CONFIG, EXPORT, MODEL_CONFIG, *VOCABULARIES):
         in_repo = f"{options.subfolder.strip('/')}/{name}" if options.subfolder else name
         if isinstance(path := try_to_load_from_cache(repo_id, in_repo, cache, revision), str):
             return Path(path).parent

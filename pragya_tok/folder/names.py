@@ -12,6 +12,7 @@ TEMPLATE_FOLDER = "additional_chat_templates"
 META_SUFFIX = ".meta.json"
 ENTRY = "tokenization_pragya.py"
 MODEL_CONFIG = "config.json"
+VOCABULARIES = ("pragya.tokenizer.json", "word_bpe.json", "tokenizer.model")
 
 # The key in CONFIG under which stands what transformers has no name for.
 OWN_KEY = "pragya"

@@ -41,6 +41,10 @@ def is_remote_code() -> bool:
     return bool(SHIPPED_MODULE.fullmatch(_HERE.name))
 
 
+def auto_map_of(kind: str) -> dict[str, list[str | None]]:
+    return {"AutoTokenizer": [f"{ENTRY.removesuffix('.py')}.{CLASSES[kind][1]}", None]}
+
+
 @cache
 def shipped_code(kind: str) -> dict[str, bytes]:
     root, name = CLASSES[kind]

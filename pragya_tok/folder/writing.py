@@ -12,7 +12,7 @@ from pragya_tok.folder.export import encodable, exact_export
 from pragya_tok.folder.location import Folder, Source
 from pragya_tok.folder.probes import PROBES
 from pragya_tok.folder.settings import ROLES, Settings
-from pragya_tok.folder.shipping import CLASSES, shipped_code
+from pragya_tok.folder.shipping import CLASSES, auto_map_of, shipped_code
 from pragya_tok.folder.staging import staged
 from pragya_tok.version import VERSION
 
@@ -41,7 +41,7 @@ def leftovers(folder: Folder) -> list[str]:
     except ValueError:
         own = None
     vocabulary = own.get("vocabulary") if isinstance(own, dict) else None
-    is_written_by_us = vocabulary in ("pragya.tokenizer.json", "word_bpe.json", "tokenizer.model")
+    is_written_by_us = vocabulary in names.VOCABULARIES
     return [name for name in folder.names if names.would_shadow(name) or (is_written_by_us and name == vocabulary)]
 
 
@@ -63,9 +63,9 @@ def folder_files(engine: Engine, settings: Settings) -> dict[str, bytes]:
     manifest = {
         "format": names.FORMAT,
         "release": VERSION,
-        "files": sorted([*files, *code, names.MANIFEST]),
         "no_export": no_export,
         "code": {name: code_hash(data) for name, data in code.items()},
+        "tokens": tokens_hash(engine),
         "probes": [probe_record(engine, text) for text in encodable(engine, PROBES)],
     }
     return {**files, **code, names.MANIFEST: json.dumps(manifest).encode()}
@@ -74,6 +74,10 @@ def folder_files(engine: Engine, settings: Settings) -> dict[str, bytes]:
 def probe_record(engine: Engine, text: str) -> dict[str, Any]:
     ids = engine.encode_one(text, engine.specials)
     return {"text": text, "ids": ids, "decoded": engine.decoder.decode(ids, frozenset())}
+
+
+def tokens_hash(engine: Engine) -> str:
+    return hashlib.sha256(json.dumps(sorted(engine.tokens.items())).encode()).hexdigest()
 
 
 def code_hash(source: bytes) -> str:
@@ -88,12 +92,11 @@ def as_json(value: Any) -> bytes:
 def _config(engine: Engine, settings: Settings, has_export: bool) -> dict[str, Any]:
     """With `trust_remote_code`, transformers follows `auto_map`; without, `tokenizer_class` and the export."""
     name = CLASSES[engine.kind][1]
-    reference = f"{names.ENTRY.removesuffix('.py')}.{name}"
     own = {"format": names.FORMAT, "kind": engine.kind, "vocabulary": engine.file_name}
     named = {f"{role}_token": token for role, token in settings.roles.items() if role not in ROLES}
     return {
         "tokenizer_class": "PreTrainedTokenizerFast" if has_export else name,
-        "auto_map": {"AutoTokenizer": [reference, None]},
+        "auto_map": auto_map_of(engine.kind),
         names.OWN_KEY: own | {"framing": settings.framing.to_json()},
         **settings.to_config(),
         **({"extra_special_tokens": named} if named else {}),

@@ -122,8 +122,15 @@ class BaseTokenizer(Chat):
     def is_fast(self) -> bool:
         return not isinstance(self._backend(), str)
 
+    @property
+    def backend_tokenizer(self) -> tokenizers.Tokenizer:
+        """The export, for tools that read it. Changing it changes nothing here."""
+        return self.__getattr__("backend_tokenizer")
+
+    _tokenizer = backend_tokenizer
+
     def __getattr__(self, key: str) -> Any:
-        # Not properties: transformers 5 answers a property's AttributeError with the property object.
+        # transformers 5 would answer a property's AttributeError with the property object.
         if key not in ("backend_tokenizer", "_tokenizer"):
             return super().__getattr__(key)
         if isinstance(backend := self._backend(), str):
@@ -147,7 +154,7 @@ class BaseTokenizer(Chat):
         if not is_remote_code():
             return _blank, (type(self),), vars(self)
         # The carrier is unpickled first, and puts the code in place for the rest.
-        return ClassCarrier(cls, shipped_code(cls.engine_class.kind)), (self._core,), vars(self)
+        return ClassCarrier(cls, shipped_code(self.engine_class.kind)), (self._core,), vars(self)
 
 
 def _blank(cls: type) -> Any:

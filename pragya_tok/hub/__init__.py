@@ -1,0 +1,1 @@
+"""Verify, extend and push a folder. None of this is shipped in one."""

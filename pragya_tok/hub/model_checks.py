@@ -1,0 +1,65 @@
+"""Does the tokenizer fit the model beside it?"""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from pragya_tok.core.tokenizer import Tokenizer
+from pragya_tok.folder.location import Folder
+from pragya_tok.folder.names import MODEL_CONFIG
+from pragya_tok.hub.checks import Check, FaultError, NotApplicableError, run_check
+from pragya_tok.hub.weights import text_config, vocabulary_tensors
+
+GENERATION_CONFIG = "generation_config.json"
+_GROW = "Use the tokenizer that the model was trained with, or grow both together with pragya-tok extend."
+
+
+def model_checks(tok: Tokenizer, model: Folder, unstated: Collection[str] = ()) -> list[Check]:
+    """`unstated` roles are stand-ins that a stock tokenizer does not have, so the model need not share them."""
+    remedy = "Restore the model's files."
+    return [
+        run_check("model rows", partial(_rows, tok, model), remedy),
+        run_check("model ids", partial(_ids, tok, model, unstated), remedy),
+    ]
+
+
+def _rows(tok: Tokenizer, model: Folder) -> str:
+    stated = text_config(model.read_json(MODEL_CONFIG)).get("vocab_size")
+    sizes = {tensor.name: tensor.rows for tensor in vocabulary_tensors(model, stated)}
+    sizes |= {f"vocab_size in {MODEL_CONFIG}": stated} if isinstance(stated, int) else {}
+    if not sizes:
+        raise NotApplicableError("no model's embeddings are here")
+    for name, rows in sizes.items():
+        if rows < len(tok):
+            raise FaultError(f"{name} covers {rows:,} ids, but the tokenizer has {len(tok):,}", _GROW)
+    return f"all {len(tok):,} ids are covered by {', '.join(sizes)}"
+
+
+def _ids(tok: Tokenizer, model: Folder, unstated: Collection[str]) -> str:
+    config = model.read_json(MODEL_CONFIG)
+    files = {MODEL_CONFIG: config | text_config(config), GENERATION_CONFIG: model.read_json(GENERATION_CONFIG)}
+    compared = []
+    for role, id in (("bos", tok.bos_id), ("eos", tok.eos_id), ("pad", tok.pad_id)):
+        if id is None or role in unstated:
+            continue
+        stated = {name: ids for name, values in files.items() if (ids := _listed(values.get(f"{role}_token_id")))}
+        for name, ids in stated.items():
+            # A chat model may stop at several tokens, and name its base model's in config.json alone.
+            stops = stated.get(GENERATION_CONFIG, []) if role == "eos" else []
+            if id not in ids and not (id in stops and set(ids) <= set(stops)):
+                raise _disagreement(role, id, name, ids)
+        compared += [role] * bool(stated)
+    if not compared:
+        raise NotApplicableError("no model's config sets bos, eos or pad")
+    return f"{', '.join(compared)} agree with the model's config"
+
+
+def _listed(value: Any) -> list[int]:
+    return [id for id in (value if isinstance(value, list) else [value]) if isinstance(id, int) and id >= 0]
+
+
+def _disagreement(role: str, id: int | None, file: str, ids: list[int]) -> FaultError:
+    return FaultError(
+        f"the tokenizer's {role} id is {id}, but {file} says {ids[0] if len(ids) == 1 else ids}",
+        f"Set {role}_token_id to {id} in {file}, or change the role with pragya-tok convert --{role} TOKEN.",
+    )
