@@ -7,17 +7,35 @@ from pragya_tok.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from pragya_tok.core.tokenizer import Tokenizer
+    from pragya_tok.corpus.reading import read_documents
     from pragya_tok.hf.kinds.ranks import PragyaTokenizer
     from pragya_tok.hf.wrapping import to_transformers
+    from pragya_tok.shards.reader import Shards
     from pragya_tok.sources.loading import load
+    from pragya_tok.training.reuse import load_or_train
+    from pragya_tok.training.train import train
 
-__all__ = ["PragyaTokenizer", "Tokenizer", "__version__", "load", "to_transformers"]
+__all__ = [
+    "PragyaTokenizer",
+    "Shards",
+    "Tokenizer",
+    "__version__",
+    "load",
+    "load_or_train",
+    "read_documents",
+    "to_transformers",
+    "train",
+]
 
 _MODULES = {
     "PragyaTokenizer": "hf.kinds.ranks",
+    "Shards": "shards.reader",
     "Tokenizer": "core.tokenizer",
     "load": "sources.loading",
+    "load_or_train": "training.reuse",
+    "read_documents": "corpus.reading",
     "to_transformers": "hf.wrapping",
+    "train": "training.train",
 }
 
 

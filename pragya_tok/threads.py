@@ -2,7 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,13 +19,27 @@ MAX_THREADS = 16
 SMALLEST_SHARE, LARGEST_SHARE = 1 << 15, 1 << 18
 SHARES_PER_THREAD = 6
 
+_CHOSEN = ContextVar("threads", default=0)
+
 
 def core_count() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """Set the thread count for the calls inside, as a worker process does with its share of the cores."""
+    token = _CHOSEN.set(count)
+    try:
+        yield
+    finally:
+        _CHOSEN.reset(token)
+
+
 def thread_count() -> int:
+    if chosen := _CHOSEN.get():
+        return chosen
     setting = os.environ.get("PRAGYA_TOK_THREADS")
     if not setting:
         return min(core_count(), MAX_THREADS)

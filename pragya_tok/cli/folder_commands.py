@@ -1,0 +1,149 @@
+"""`convert`, `verify`, `extend` and `push`."""
+
+from pathlib import Path
+
+import click
+
+import pragya_tok
+from pragya_tok.cli.options import PATH, ManyValued, force_option, require_free, summary
+from pragya_tok.cli.terminal import say
+
+
+@click.command(
+    epilog="\b\nExamples:\n  pragya-tok convert pragya.tokenizer.json my-tokenizer\n"
+    "  pragya-tok convert openai-community/gpt2 gpt2-ranks --to pragya\n"
+    "  pragya-tok convert tokenizer.model llama --pattern llama3 --special '<|begin_of_text|>=128000'"
+)
+@click.argument("paths", nargs=-1, required=True, metavar="[SOURCE] OUT")
+@click.option("--to", type=click.Choice(["pragya"]), help="Turn byte-level BPE into a rank file with the same ids.")
+@click.option(
+    "--pattern", metavar="REGEX_OR_NAME", help="For a .tiktoken file: a regex, or gpt2, cl100k, o200k, llama3, qwen."
+)
+@click.option("--special", "specials", multiple=True, metavar="TOKEN=ID", help="For a .tiktoken file: a special token.")
+@click.option("--chat-template", type=PATH, metavar="FILE", help="A Jinja chat template.")
+@click.option("--bos", metavar="TOKEN", help="The token that opens a text.")
+@click.option("--eos", metavar="TOKEN", help="The token that ends a text.")
+@click.option("--pad", metavar="TOKEN", help="The token that pads.")
+@click.option("--framing", type=click.Choice(["none", "bos", "eos", "both"]), help="What is added around each text.")
+@force_option
+def convert(
+    paths: tuple[str, ...],
+    to: str | None,
+    pattern: str | None,
+    specials: tuple[str, ...],
+    chat_template: Path | None,
+    force: bool,
+    **settings: str | None,
+) -> None:
+    """Write a folder that AutoTokenizer loads.
+
+    SOURCE is a vocabulary's file, a folder, a Hub id or 'byte'. Without one, it is the example vocabulary.
+    """
+    if len(paths) > 2:
+        raise click.UsageError("Give one SOURCE and one OUT.")
+    source, out = paths[0] if len(paths) == 2 else None, Path(paths[-1])
+    require_free(out, force)
+    tok = pragya_tok.load(source, pattern=pattern, special_tokens=_special_ids(specials))
+    if to:
+        from pragya_tok.sources.to_ranks import to_ranks
+
+        tok = to_ranks(tok)
+    tok = tok.with_settings(chat_template=_template(chat_template) if chat_template else None, **settings)
+    tok.save(out)
+    say(summary(tok, out))
+
+
+def _special_ids(specials: tuple[str, ...]) -> dict[str, int]:
+    ids: dict[str, int] = {}
+    for token, _, id in (special.rpartition("=") for special in specials):
+        if not token or not id.isdecimal() or ids.setdefault(token, int(id)) != int(id):
+            raise ValueError(f"Cannot read --special {token or id!r}. Give each token once, as TOKEN=ID.")
+    return ids
+
+
+def _template(path: Path) -> str:
+    from jinja2 import Environment, TemplateSyntaxError
+
+    from pragya_tok.core.protection import GENERATION_TAG
+
+    try:
+        template = path.read_text("utf-8-sig")
+        Environment(extensions=["jinja2.ext.loopcontrols"]).parse(GENERATION_TAG.sub("", template))
+    except (TemplateSyntaxError, UnicodeDecodeError) as error:
+        raise ValueError(f"{path} is not a Jinja template in UTF-8: {error}") from None
+    return template
+
+
+@click.command(epilog="\b\nExamples:\n  pragya-tok verify my-model\n  pragya-tok verify openai-community/gpt2")
+@click.argument("source", metavar="FOLDER_OR_REPO")
+@click.option("--revision", metavar="R", help="A branch, tag or commit of the repo.")
+@click.option("--subfolder", metavar="NAME", help="Where in it the tokenizer is.")
+@click.option("--trust-remote-code", is_flag=True, help="Also run its code, through AutoTokenizer.")
+def verify(source: str, revision: str | None, subfolder: str | None, trust_remote_code: bool) -> None:
+    """Check a tokenizer, and that it fits the model beside it."""
+    from pragya_tok.folder.location import HubOptions
+    from pragya_tok.hub.verify import Inspection
+
+    checks = Inspection(source, HubOptions(revision, subfolder)).checks(trust_remote_code)
+    for check in checks:
+        say(
+            f"{check.status:5}  {check.name}: {check.detail}"
+            + (f"\n       Remedy: {check.remedy}" if check.remedy else "")
+        )
+    if faults := sum(check.is_fault for check in checks):
+        raise ValueError(f"{source} has {faults} fault{'s' * (faults > 1)}.")
+
+
+@click.command(
+    cls=ManyValued,
+    epilog="\b\nExample:\n  pragya-tok extend my-model my-model-v2 --special '<tool>' '</tool>' --token ' Pragya'",
+)
+@click.argument("source", metavar="FOLDER")
+@click.argument("out", type=PATH)
+@click.option(
+    "--special", "specials", multiple=True, metavar="TOKEN...", help="Special tokens; they use reserved slots first."
+)
+@click.option("--token", "tokens", multiple=True, metavar="TEXT...", help="Ordinary tokens, with any leading space.")
+@force_option
+def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str, ...], force: bool) -> None:
+    """Add tokens, keeping every id, and grow the model in FOLDER to match."""
+    from pragya_tok.hub.extend import extend as extend_folder
+
+    require_free(out, force, also=(".safetensors", "config.json"))
+    growth, tensors = extend_folder(source, out, specials, tokens)
+    say(summary(growth.tokenizer, out))
+    for text in dict.fromkeys([*specials, *tokens]):
+        say(f"  {text!r} is id {growth.ids[text]}" if text in growth.ids else f"  {text!r} was a token already")
+    if tensors:
+        say(f"  new rows in: {', '.join(tensors)}")
+
+
+@click.command(
+    epilog="\b\nExamples:\n  pragya-tok push my-tokenizer me/my-model --dry-run\n"
+    "  pragya-tok push my-tokenizer me/my-model --create-pr"
+)
+@click.argument("folder", type=PATH)
+@click.argument("repo")
+@click.option("--public", is_flag=True, help="If the repo is new, make it public.")
+@click.option("--revision", metavar="R", help="The branch to commit to.")
+@click.option("--subfolder", metavar="NAME", help="Where in the repo the tokenizer goes.")
+@click.option("--create-pr", is_flag=True, help="Open a pull request.")
+@click.option("--dry-run", is_flag=True, help="List the changes and write nothing.")
+@click.option("--force", is_flag=True, help="Allow a change to the published tokenizer's ids.")
+def push(folder: Path, repo: str, revision: str | None, subfolder: str | None, **switches: bool) -> None:
+    """Verify FOLDER, then upload its tokenizer to the Hub in one commit.
+
+    The token is the one from 'hf auth login', or from HF_TOKEN.
+    """
+    from pragya_tok.hub.push import push as push_folder
+
+    result = push_folder(folder, repo, revision=revision, subfolder=subfolder, **switches)  # type: ignore[arg-type]
+    say(f"{result.repo_id} ({'new, ' * result.is_new_repo}{'private' if result.is_private else 'public'})")
+    changes = {"add": result.added, "replace": result.replaced, "remove": result.removed}
+    for change, files in changes.items():
+        for file in files:
+            say(f"  {change:8}{file}")
+    if result.commit:
+        say(f"Pushed: {result.commit.pr_url or result.commit.commit_url}")
+    else:
+        say("Dry run: nothing was written." if switches["dry_run"] else "The repo already has this tokenizer.")

@@ -1,0 +1,1 @@
+"""Turn a corpus into the files that pre-training code loads, and read them back."""
