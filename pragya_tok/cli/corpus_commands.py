@@ -126,7 +126,6 @@ def tokenize(files: tuple[str, ...], source: str | None, out: Path, shard_mb: fl
     shards = tokenize_corpus(
         files, pragya_tok.load(source), out, reading=reading, shard_bytes=size, progress=True, **options
     ).shards
+    seconds = time.monotonic() - started
     documents, tokens = sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards)
-    say(
-        f"Wrote {out}: {documents:,} documents, {tokens:,} tokens, {len(shards):,} shards, in {time.monotonic() - started:.1f} s"
-    )
+    say(f"Wrote {out}: {documents:,} documents, {tokens:,} tokens, {len(shards):,} shards, in {seconds:.1f} s")

@@ -106,7 +106,7 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
 @click.option("--token", "tokens", multiple=True, metavar="TEXT...", help="Ordinary tokens, with any leading space.")
 @force_option
 def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str, ...], force: bool) -> None:
-    """Add tokens, keeping every id, and grow the model in FOLDER to match."""
+    """Add tokens, and grow the model to match. Every old id stays."""
     from pragya_tok.hub.extend import extend as extend_folder
 
     require_free(out, force, also=(".safetensors", "config.json"))
@@ -131,7 +131,7 @@ def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str,
 @click.option("--dry-run", is_flag=True, help="List the changes and write nothing.")
 @click.option("--force", is_flag=True, help="Allow a change to the published tokenizer's ids.")
 def push(folder: Path, repo: str, revision: str | None, subfolder: str | None, **switches: bool) -> None:
-    """Verify FOLDER, then upload its tokenizer to the Hub in one commit.
+    """Upload a tokenizer to the Hub. FOLDER is verified first, and goes up in one commit.
 
     The token is the one from 'hf auth login', or from HF_TOKEN.
     """

@@ -33,9 +33,10 @@ def encode(source: str | None, no_framing: bool, text: str | None) -> None:
 @click.option("--skip-special", is_flag=True, help="Leave out special tokens.")
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 def decode(source: str | None, skip_special: bool, ids: tuple[str, ...]) -> None:
-    """Print the text of some ids, given as arguments or on standard input.
+    """Print the text of some ids.
 
-    Into a pipe or file the text is exact. On a terminal, control characters are shown as escapes.
+    With no arguments, they are read from standard input. Into a pipe or file the text is exact. On a terminal,
+    control characters are shown as escapes.
     """
     words = re.findall(r"[^\s,\[\]]+", text_from(" ".join(ids) if ids else None))
     if bad := next((word for word in words if not re.fullmatch(r"-?[0-9]{1,18}", word)), None):

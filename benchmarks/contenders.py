@@ -1,0 +1,73 @@
+"""Each contender behind the same few calls. Nothing here imports a library until that contender is chosen."""
+
+import json
+import os
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def _rows(ids, offsets):
+    return [ids[start:end].tolist() for start, end in pairwise(offsets)]
+
+
+def bulk(name, folder):
+    """The contender's fastest batch call, and how to read its result as lists of ids (which is not timed)."""
+    folder = Path(folder)
+    export = str(folder / "peers.json")
+    if name == "pragya":
+        import pragya_tok
+
+        tok = pragya_tok.load(folder)
+        tok.warm_up()
+        return tok.encode_ragged, lambda result: _rows(*result)
+    if name == "tiktoken":
+        import tiktoken
+
+        file = json.loads((folder / "ranks.json").read_text("utf-8"))
+        ranks = {bytes.fromhex(token): id for token, id in file["mergeable_ranks"].items()}
+        encoding = tiktoken.Encoding("peer", pat_str=file["pat_str"], mergeable_ranks=ranks, special_tokens={})
+        return lambda texts: encoding.encode_ordinary_batch(texts, num_threads=CORES), list
+    if name == "fastokens":
+        import fastokens
+
+        call = fastokens.Tokenizer.from_file(export).encode_batch_flat
+        return call, lambda result: _rows(np.frombuffer(result[0], np.uint32), np.frombuffer(result[1], np.int64))
+    if name == "gigatoken":
+        import gigatoken
+
+        return gigatoken.Tokenizer.from_json(Path(export).read_text("utf-8")).encode_batch, lambda rows: rows.tolist()
+    if name == "sentencepiece":
+        import sentencepiece
+
+        model = sentencepiece.SentencePieceProcessor(model_file=str(folder / "tokenizer.model"))
+        return lambda texts: model.encode(texts, num_threads=CORES), list
+    import tokenizers
+
+    library = tokenizers.Tokenizer.from_file(export)
+    call = library.compile().encode_batch if name == "tokenizers 1" else library.encode_batch_fast
+    return lambda texts: call(texts, add_special_tokens=False), lambda result: [list(row.ids) for row in result]
+
+
+def through_transformers(name, folder):
+    """A tokenizer with transformers' calling convention."""
+    if name == "pragya, no Numba":
+        sys.modules["numba"] = None
+    if name == "fastokens":
+        import fastokens
+
+        fastokens.patch_transformers()
+    from transformers import AutoTokenizer
+
+    tok = AutoTokenizer.from_pretrained(folder, trust_remote_code=name.startswith("pragya"))
+    if name == "gigatoken":
+        import gigatoken
+
+        return gigatoken.Tokenizer(tok).as_hf()
+    if name == "pragya":
+        tok.warm_up()
+    return tok

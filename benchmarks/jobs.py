@@ -1,0 +1,101 @@
+"""The peers' side of whole jobs: python -m benchmarks.jobs JOB ARGUMENT..."""
+
+import json
+import multiprocessing
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.contenders import CORES
+
+VOCAB_SIZE, HELD_OUT = 32_768, 500
+_worker = {}
+
+
+def documents(path):
+    with open(path, encoding="utf-8") as file:
+        yield from (json.loads(line)["text"] for line in file)
+
+
+def train(name, corpus, pattern):
+    """From texts in memory (or in a plain file, where a trainer takes only that) to a vocabulary, imports included."""
+    texts = list(documents(corpus))
+    held_out, texts = texts[:HELD_OUT], texts[HELD_OUT:]
+    plain = Path(corpus).with_suffix(".train.txt")
+    started, encode = time.perf_counter(), None
+    if name == "pragya":
+        import pragya_tok
+
+        tok = pragya_tok.train(texts, vocab_size=VOCAB_SIZE + 1, pattern=pattern)
+        encode = lambda text: tok.encode(text, add_bos=False)  # noqa: E731
+    elif name == "rustbpe":
+        import rustbpe
+
+        tok = rustbpe.Tokenizer()
+        tok.train_from_iterator(iter(texts), VOCAB_SIZE, pattern=pattern)
+        encode = tok.encode
+    elif name == "tokenizers":
+        from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
+
+        tok = Tokenizer(models.BPE())
+        steps = [pre_tokenizers.Split(Regex(pattern), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)]
+        tok.pre_tokenizer = pre_tokenizers.Sequence(steps)
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        tok.train_from_iterator(
+            texts, trainers.BpeTrainer(vocab_size=VOCAB_SIZE, initial_alphabet=alphabet, show_progress=False)
+        )
+        encode = tok.encode
+    elif name == "gigatoken":
+        import gigatoken
+
+        gigatoken.train_bpe(plain.read_bytes(), VOCAB_SIZE, [])
+    else:
+        import gigabpe
+
+        gigabpe.train_bpe([str(plain)], VOCAB_SIZE)
+    seconds = time.perf_counter() - started
+    print("\n" + json.dumps({"seconds": seconds, "tokens": encode and sum(len(encode(text)) for text in held_out)}))
+
+
+def _start_tiktoken(folder):
+    import tiktoken
+
+    file = json.loads(Path(folder, "ranks.json").read_text("utf-8"))
+    ranks = {bytes.fromhex(token): id for token, id in file["mergeable_ranks"].items()}
+    _worker["encoding"] = tiktoken.Encoding("peer", pat_str=file["pat_str"], mergeable_ranks=ranks, special_tokens={})
+    _worker["eos"] = file["special_tokens"]["<|endoftext|>"]
+
+
+def _encode_lines(lines):
+    encode, eos = _worker["encoding"].encode_ordinary, _worker["eos"]
+    return np.array([id for line in lines for id in (*encode(json.loads(line)["text"]), eos)], np.uint16).tobytes()
+
+
+def tiktoken_shards(corpus, folder, out):
+    """The usual script, at its best: the workers parse, and get many lines at a time."""
+    Path(out).mkdir()
+    with multiprocessing.Pool(CORES, _start_tiktoken, (folder,)) as pool, open(corpus, "rb") as file:
+        with Path(out, "all.bin").open("wb") as shard:
+            shard.writelines(pool.imap(_encode_lines, iter(lambda: list(islice(file, 64)), [])))
+
+
+def datatrove_shards(corpus, folder, out):
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline.readers import JsonlReader
+    from datatrove.pipeline.tokens import DocumentTokenizer
+
+    reader = JsonlReader(str(Path(corpus).parent), glob_pattern=Path(corpus).name)
+    options = {
+        "tokenizer_name_or_path": f"{folder}/peers.json",
+        "eos_token": "<|endoftext|>",
+        "shuffle_documents": False,
+    }
+    # One file is one task, whose tokenizer then uses every core.
+    LocalPipelineExecutor([reader, DocumentTokenizer(out, batch_size=1000, **options)], logging_dir=f"{out}/logs").run()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,165 @@
+"""Race pragya-tok against its peers, and print Markdown tables. See docs/performance.md for the method."""
+
+import argparse
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from benchmarks import material, report
+from benchmarks.jobs import HELD_OUT, documents
+from benchmarks.memory import whole_process
+from pragya_tok.sources.patterns import PATTERNS
+
+WORK = Path(__file__).resolve().parent.parent / ".benchmark"
+COMMAND = Path(sys.executable).with_name("pragya-tok")
+BULK = ("tiktoken", "fastokens", "gigatoken", "tokenizers 1", "tokenizers")
+ADAPTERS = ("stock", "fastokens", "gigatoken")
+# By group: the call, the vocabulary and the peers. The first peer's ids are the reference.
+ROWS = {
+    "ragged": [("ragged", vocabulary, BULK) for vocabulary in ("example", "GPT-2", "Llama 3", "o200k")],
+    "lists": [("lists", "GPT-2", ADAPTERS)],
+    "padded": [("padded", "GPT-2", ADAPTERS)],
+    "prompt": [("prompt", "GPT-2", ADAPTERS)],
+    "decode": [("decode", "GPT-2", ADAPTERS)],
+    "offsets": [("offsets", "GPT-2", ADAPTERS)],
+    "chat": [("chat", "SmolLM2", ADAPTERS)],
+    "string": [("one string", "GPT-2", ("fastokens", "gigatoken", "tokenizers 1"))],
+    "no-numba": [("lists", vocabulary, ("stock",)) for vocabulary in ("GPT-2 ranks", "GPT-2")],
+    "kinds": [
+        *(("lists", vocabulary, ("stock",)) for vocabulary in ("RoBERTa", "SmolLM2")),
+        *(("ragged", vocabulary, ("tokenizers",)) for vocabulary in ("BERT", "T5", "word BPE")),
+        ("ragged", "SentencePiece", ("sentencepiece",)),
+    ],
+}
+
+
+def python_for(name):
+    own = {"tokenizers 1": ".venv-tokenizers1", "datatrove": ".venv-datatrove"}.get(name)
+    return WORK.parent / own / "bin/python" if own else sys.executable
+
+
+def race(group, call, vocabulary, peers, corpora, repeats):
+    folder = material.vocabulary(vocabulary, WORK, corpora[0])
+    runs = {name: [] for name in ("pragya, no Numba" if group == "no-numba" else "pragya", *peers)}
+    for _ in range(repeats):
+        for name, results in runs.items():
+            command = [python_for(name), "-m", "benchmarks.calls", call, name, folder, *corpora]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode and name.startswith("pragya"):
+                raise SystemExit(done.stderr)
+            results += [] if done.returncode else [json.loads(done.stdout.splitlines()[-1])]
+    return report.Row(f"{call}, {vocabulary}" + ", no Numba" * (group == "no-numba"), runs, reference=peers[0])
+
+
+def timed(commands, repeats, before=lambda: None):
+    """For each command: the median seconds, the largest peak of memory, and every output."""
+    runs = {name: [] for name in commands}
+    for _ in range(repeats):
+        for name, command in commands.items():
+            before()
+            runs[name].append(whole_process(command))
+    return {
+        name: (median(run[0] for run in each), max(run[1] for run in each), [run[2] for run in each])
+        for name, each in runs.items()
+    }
+
+
+def start_up(corpora, repeats):
+    for vocabulary in ("example", "GPT-2", "o200k"):
+        folder = str(material.vocabulary(vocabulary, WORK, corpora[0]))
+        stock = (
+            f"from transformers import AutoTokenizer as A; A.from_pretrained({folder!r}, trust_remote_code=False)('hi')"
+        )
+        commands = {
+            "pragya-tok encode": [COMMAND, "encode", "-t", folder, "hi"],
+            "load and encode": [sys.executable, "-c", f"import pragya_tok; pragya_tok.load({folder!r}).encode('hi')"],
+            "stock": [sys.executable, "-c", stock],
+        }
+        report.jobs(f"Start-up, {vocabulary}", timed(commands, repeats))
+
+
+def training(corpora, repeats):
+    corpus = shutil.copy(corpora[0], WORK / "train.jsonl")
+    corpus.with_suffix(".train.txt").write_text("".join(list(documents(corpus))[HELD_OUT:]), "utf-8")
+    names = ("pragya", "rustbpe", "tokenizers", "gigatoken", "gigabpe")
+    results = timed(
+        {name: [sys.executable, "-m", "benchmarks.jobs", "train", name, corpus, PATTERNS["gpt2"]] for name in names},
+        repeats,
+    )
+    inner = {name: [json.loads(out.splitlines()[-1]) for out in outputs] for name, (_, _, outputs) in results.items()}
+    seconds = {
+        name: (median(run["seconds"] for run in inner[name]), peak, None) for name, (_, peak, _) in results.items()
+    }
+    tokens = {name: f"{runs[0]['tokens']:,} held-out tokens" for name, runs in inner.items() if runs[0]["tokens"]}
+    report.jobs(f"Training 32,768 tokens on {corpora[0].name}", seconds, tokens)
+    large = material.enlarged(corpora[:1], 10 * corpus.stat().st_size, WORK / "train-tenfold.jsonl")
+    command = [COMMAND, "train", "--out", WORK / "trained", "--force", "--vocab-size", 32768]
+    report.jobs("pragya-tok train", timed({"that file": [*command, corpus], "ten times as much": [*command, large]}, 1))
+
+
+def sharding(corpora, repeats):
+    folder, out = material.vocabulary("GPT-2", WORK, corpora[0]), WORK / "shards"
+    corpus = material.enlarged(corpora, 10**9, WORK / "gigabyte.jsonl")
+    commands = {
+        "pragya": [COMMAND, "tokenize", corpus, "-t", folder, "--out", out],
+        "tiktoken script": [sys.executable, "-m", "benchmarks.jobs", "tiktoken_shards", corpus, folder, out],
+        "datatrove": [python_for("datatrove"), "-m", "benchmarks.jobs", "datatrove_shards", corpus, folder, out],
+    }
+    results, digests = {}, {}
+    for name, command in commands.items():
+        results |= timed(
+            {name: command}, repeats if name == "pragya" else 1, lambda: shutil.rmtree(out, ignore_errors=True)
+        )
+        digest = hashlib.sha256()
+        for path in sorted([*out.glob("*.bin"), *out.glob("*.ds")]):
+            digest.update(path.read_bytes())
+        digests[name] = digest.digest()
+    notes = {
+        name: "same bytes" if digest == digests["tiktoken script"] else "other bytes"
+        for name, digest in digests.items()
+    }
+    report.jobs(f"Shards from {corpus.stat().st_size / 1e9:.2f} GB of JSON Lines", results, notes)
+    shutil.rmtree(out)
+
+
+def sharding_tenfold(corpora, repeats):
+    corpus, out = material.enlarged(corpora, 10**9, WORK / "gigabyte.jsonl"), WORK / "shards"
+    with (large := WORK / "tenfold.jsonl").open("wb") as file:
+        for _ in range(10):
+            with corpus.open("rb") as source:
+                shutil.copyfileobj(source, file)
+    command = [COMMAND, "tokenize", large, "-t", material.vocabulary("GPT-2", WORK, corpora[0]), "--out", out]
+    report.jobs(
+        "Shards from ten times that", timed({"pragya": command}, 1, lambda: shutil.rmtree(out, ignore_errors=True))
+    )
+    large.unlink(), shutil.rmtree(out)
+
+
+JOBS = {"start-up": start_up, "train": training, "shards": sharding, "shards-tenfold": sharding_tenfold}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("corpus", nargs="?", help='a folder of JSON Lines files with a "text" field')
+    parser.add_argument("--only", nargs="+", choices=[*ROWS, *JOBS], default=[*ROWS, *JOBS][:-1])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="where to draw the ratios")
+    options = parser.parse_args()
+    WORK.mkdir(exist_ok=True)
+    corpora, rows = material.corpora(options.corpus, WORK), []
+    for group in options.only:
+        if group in JOBS:
+            JOBS[group](corpora, options.repeats)
+        for row in ROWS.get(group, ()):
+            rows.append(race(group, *row, corpora, options.repeats))
+            rows[-1].print()
+    if options.chart:
+        report.chart([row for row in rows if len(row.runs) > 2], options.chart)
+
+
+if __name__ == "__main__":
+    main()

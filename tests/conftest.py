@@ -1,0 +1,129 @@
+import atexit
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before transformers is imported: remote code that the tests load must not pile up in the user's cache.
+os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="pragya-modules-")
+atexit.register(shutil.rmtree, os.environ["HF_MODULES_CACHE"], ignore_errors=True)
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+import pragya_tok
+from pragya_tok.cli.main import main
+from tests.loopback_hub import LoopbackHub
+from tests.material import GOLDEN, KINDS, prose
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def remote(folder, **kwargs):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=True, **kwargs)
+
+
+def stock(source, **kwargs):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **kwargs)
+
+
+@cache
+def hub_model(name):
+    return pragya_tok.load(name)
+
+
+@cache
+def core_of(kind):
+    makers = {
+        "ranks": pragya_tok.load,
+        "tokenizer.json": lambda: pragya_tok.train(prose(), "dialogue", 900, speaker_tokens=True),
+        "word-bpe": lambda: pragya_tok.load(GOLDEN / "document"),
+        "sentencepiece": lambda: pragya_tok.train(prose(), "sentencepiece", 1200),
+        "bytes": lambda: pragya_tok.load("byte"),
+    }
+    return makers[kind]()
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """The folder of a kind or of a Hub model. Tests that change one take a copy."""
+
+    @cache
+    def folder_of(name):
+        folder = tmp_path_factory.mktemp("saved") / "tokenizer"
+        (core_of(name) if name in KINDS else hub_model(name)).save(folder)
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def core(kind):
+    return core_of(kind)
+
+
+@pytest.fixture
+def folder(kind, saved):
+    return saved(kind)
+
+
+@pytest.fixture
+def tok(folder):
+    """A tokenizer of each kind, loaded as users load it."""
+    return remote(folder)
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Run a command in this process. It must succeed, unless `fails` is set."""
+
+    def run(*arguments, stdin=b"", fails=False):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        out, err = capfd.readouterr()
+        assert bool(ended.value.code) == fails, out + err
+        assert "Traceback" not in err
+        assert "PRAGYA_TOK_DEBUG" not in err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def run_python(*arguments, python=sys.executable, fails=False, env=None, **options):
+    command = [python, *map(str, arguments)]
+    done = subprocess.run(
+        command, capture_output=True, encoding="utf-8", env=os.environ | (env or {}), timeout=600, **options
+    )
+    assert bool(done.returncode) == fails, done.stdout + done.stderr
+    return done
+
+
+def bare_pythons():
+    """Interpreters with transformers 4 and 5, but no pragya_tok and no Numba. scripts/test makes them."""
+    paths = os.environ.get("PRAGYA_TEST_BARE_PYTHONS")
+    return paths.split(os.pathsep) if paths else pytest.skip("run scripts/test, which makes the bare environments")
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with LoopbackHub(tmp_path / "hf-home") as server:
+        yield server

@@ -1,0 +1,85 @@
+"""Rows of different lengths, held as one flat array."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+T = TypeVar("T")
+
+ID = np.int32
+# From this mean length on, copying runs one by one beats building an index for every element.
+LONG_RUN = 96
+
+
+class Ragged(NamedTuple):
+    """Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+
+    ids: Array
+    offsets: Array
+
+    @classmethod
+    def from_lists(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
+        offsets = running_total(map(len, rows))
+        return cls(np.fromiter(chain.from_iterable(rows), ID, offsets[-1]), offsets)
+
+    @classmethod
+    def from_arrays(cls, rows: Sequence[Array]) -> "Ragged":
+        ids = np.concatenate(rows, dtype=ID, casting="unsafe") if rows else np.empty(0, ID)
+        return cls(ids, running_total(map(len, rows)))
+
+    @classmethod
+    def join(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        if len(parts) == 1:
+            return parts[0]
+        ids, starts = cls.from_arrays([part.ids for part in parts])
+        ends = [part.offsets[1:] + start for part, start in zip(parts, starts, strict=False)]
+        return cls(ids, np.concatenate([starts[:1], *ends]))
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def rows(self) -> list[Array]:
+        return [self.ids[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def take(self, rows: Array) -> "Ragged":
+        lengths = self.lengths[rows]
+        return Ragged(gather(self.ids, self.offsets[rows], lengths), running_total(lengths))
+
+
+def running_total(lengths: Iterable[int] | Array) -> Array:
+    """The offsets of rows with these lengths."""
+    counts = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=offsets[1:])
+    return offsets
+
+
+def gather(values: Array, starts: Array, lengths: Array) -> Array:
+    """The runs `values[start:start + length]`, end to end."""
+    offsets = running_total(lengths)
+    if offsets[-1] > LONG_RUN * np.count_nonzero(lengths):
+        runs = zip(starts.tolist(), lengths.tolist(), strict=True)
+        return np.concatenate([values[start : start + length] for start, length in runs if length])
+    index = (starts - offsets[:-1]).repeat(lengths)
+    index += np.arange(len(index))
+    return values.take(index, axis=0)
+
+
+def routed(
+    items: Sequence[T],
+    is_rare: Callable[[T], bool],
+    usual: Callable[[Sequence[T]], Ragged],
+    rare: Callable[[Sequence[T]], Ragged],
+) -> Ragged:
+    """One row for each item, in order, from whichever of two functions suits the item."""
+    flags = list(map(is_rare, items))
+    if not any(flags):
+        return usual(items)
+    order = np.argsort(flags, kind="stable")
+    grouped, common = [items[i] for i in order], flags.count(False)
+    return Ragged.join([usual(grouped[:common]), rare(grouped[common:])]).take(np.argsort(order))

@@ -1,0 +1,176 @@
+"""Users' files."""
+
+import csv
+import gzip
+import io
+import json
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from matplotlib.figure import Figure
+
+from pragya_tok import read_documents
+from pragya_tok.corpus import json_files, prose
+
+DOCUMENTS = ['He said "hi", then; left', "two\nlines\r\nhere", "नमस्ते\u2028दुनिया\x85", " spaced "]
+
+
+def json_lines(records, ending="\n", **options):
+    return "".join(json.dumps(record, **options) + ending for record in records).encode()
+
+
+def delimited(separator=",", header=("id", "text"), ending="\n", above=""):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=ending).writerows(
+        [header, [], *([str(n), d][-len(header) :] for n, d in enumerate(DOCUMENTS)), [""] * len(header)]
+    )
+    return (above + text.getvalue()).encode()
+
+
+def parquet(table):
+    sink = io.BytesIO()
+    pyarrow.parquet.write_table(pa.table(table), sink, row_group_size=3)
+    return sink.getvalue()
+
+
+def pdf(*pages):
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    sink = io.BytesIO()
+    with PdfPages(sink) as document:
+        for text in pages:
+            (figure := Figure()).text(0.1, 0.5, text)
+            document.savefig(figure)
+    return sink.getvalue()
+
+
+RECORDS = [{"id": number, "text": text} for number, text in enumerate(DOCUMENTS)]
+BOM = b"\xef\xbb\xbf"
+SAME = {
+    "plain.jsonl": json_lines(RECORDS),
+    "WINDOWS.JSONL": BOM + json_lines(RECORDS, "\r\n\r\n", ensure_ascii=False),
+    "case.ndjson": json_lines({"Text": text, "score": float("nan")} for text in DOCUMENTS).rstrip(),
+    "lines.json": json_lines(RECORDS),
+    "array.json": BOM + json.dumps(RECORDS, indent=2).encode(),
+    "strings.json": json.dumps(DOCUMENTS).encode(),
+    "wrapped.json": json.dumps({"version": 1, "data": RECORDS}).encode(),
+    "no-suffix": json_lines(RECORDS),
+    "members.jsonl.gz": gzip.compress(json_lines(RECORDS[:2])) + gzip.compress(json_lines(RECORDS[2:])),
+    "frames.jsonl.zst": b"".join(pa.compress(json_lines([record]), "zstd", asbytes=True) for record in RECORDS),
+    "plain.csv": delimited(),
+    "excel.csv": BOM + delimited(";", ("ID", " Text "), "\r\n", "sep=;\r\nExport of text, 2027;\r\n\r\n"),
+    "tabs.tsv": delimited("\t"),
+    "tabs.csv.gz": gzip.compress(delimited("\t")),
+    "single.csv": delimited(header=("text",)),
+    "table.parquet": parquet({"id": [1, 2, 3, 4], "Text": DOCUMENTS}),
+    "table.parquet.gz": gzip.compress(parquet({"text": DOCUMENTS})),
+}
+
+
+def read(tmp_path, name, data, **options):
+    (tmp_path / name).write_bytes(data)
+    return list(read_documents(tmp_path / name, **options))
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_records_however_they_are_saved(name, tmp_path):
+    assert read(tmp_path, name, SAME[name]) == DOCUMENTS
+
+
+@pytest.mark.parametrize("size", [1, 7, 50])
+def test_records_may_straddle_the_blocks_that_are_read(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(json_files, "BATCH_BYTES", size)
+    monkeypatch.setattr(prose, "BATCH_BYTES", size)
+    for name in ("plain.jsonl", "WINDOWS.JSONL", "array.json", "strings.json"):
+        assert read(tmp_path, name, SAME[name]) == DOCUMENTS
+    test_a_text_file_is_one_document_unless_it_is_split(b"\r\n", tmp_path)
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_text_file_is_one_document_unless_it_is_split(ending, tmp_path):
+    text = "# Title\n\n  one\ntwo \n \n\n\nthree\n"
+    data = BOM + text.encode().replace(b"\n", ending)
+    assert read(tmp_path, "a.md", data) == [text]
+    assert read(tmp_path, "a.txt", data, split="line") == ["# Title", "  one", "two ", "three"]
+    assert read(tmp_path, "a.txt", data, split="paragraph") == ["# Title", "  one\ntwo ", "three"]
+
+
+def test_a_dialogue_is_its_turns_joined_by_newlines(tmp_path):
+    turns = {"turns": [{"speaker": "a", "text": "one"}, {"speaker": "b", "text": "two"}]}
+    parts = [{"type": "text", "text": "t"}, {"type": "text", "text": "wo"}]
+    messages = {"messages": [{"content": "one"}, {"content": None, "tool_calls": [{}]}, {"content": parts}]}
+    assert read(tmp_path, "a.jsonl", json_lines([turns, messages])) == ["one\ntwo"] * 2
+    assert read(tmp_path, "a.parquet", parquet({"turns": [turns["turns"]]})) == ["one\ntwo"]
+
+
+def test_a_field_is_chosen_by_name_or_path(tmp_path):
+    data = json_lines([{"text": "no", "body": "yes", "meta": {"Body": "deep"}}])
+    assert read(tmp_path, "a.jsonl", data, field="body") + read(tmp_path, "a.jsonl", data, field="meta.body") == [
+        "yes",
+        "deep",
+    ]
+    assert read(tmp_path, "a.csv", b"text;body\nno;yes\n", field="Body") == ["yes"]
+
+
+def test_a_pdf_is_one_document(tmp_path, caplog):
+    assert read(tmp_path, "a.pdf", pdf("Page one", "", "Page three")) == ["Page one\n\nPage three"]
+    assert "1 of 3 pages have no text" in caplog.text
+
+
+BAD = {
+    r"a\.jsonl, line 3: not valid JSON": ("a.jsonl", b'{"text": "a"}\n\n{"text": \n'),
+    r"line 2: 'text' is null": ("a.jsonl", b'{"text": "a"}\n{"text": null}\n'),
+    r"line 1: .*candidates are: 'title', 'body'": ("a.jsonl", b'{"title": "a", "body": "b"}\n'),
+    r"line 2: not UTF-8": ("a.jsonl", b'{"text": "a"}\n{"text": "\xe9"}\n'),
+    r"a\.json, line 3: 'text' is 5": ("a.json", b'[\n{"text": "a"},\n{"text": 5}\n]'),
+    r"a\.json, line 2: not valid JSON": ("a.json", b'[\n{"text": "a"}'),
+    r"a\.csv.*candidates are: 'title', 'body'": ("a.csv", b"Report\ntitle;body\na;b\n"),
+    r"a\.csv, line 4: it has 3 cells": ("a.csv", b'id,text\n1,"a\nb"\n2,c,d\n'),
+    r"a\.csv, line 2: a quote is not closed": ("a.csv", b'id,text\n1,"a\n2,b\n'),
+    r"more than one field": ("a.csv", b"text,text\na,b\n"),
+    r"a\.txt, line 2: not UTF-8": ("a.txt", b"fine\ncaf\xe9\n"),
+    r"UTF-16": ("a.txt", "hello".encode("utf-16")),
+    r"a\.parquet, row 2: 'text' is null": ("a.parquet", parquet({"text": ["a", None]})),
+    r"a\.parquet.*candidates are: 'body'": ("a.parquet", parquet({"body": ["a"]})),
+    r"Cannot read .*a\.parquet": ("a.parquet", b"not parquet"),
+    r"a\.jsonl\.gz": ("a.jsonl.gz", gzip.compress(json_lines(RECORDS * 50))[:-12]),
+    r"a\.jsonl\.zst": ("a.jsonl.zst", pa.compress(json_lines(RECORDS * 50), "zstd", asbytes=True)[:-5]),
+    r"a\.pdf: this PDF has no text": ("a.pdf", pdf("")),
+    r"a\.pdf: it is damaged": ("a.pdf", b"%PDF-1.4 and no more"),
+    r"a\.png: it is not text": ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"),
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_a_bad_file_is_named_with_the_place_and_cause(message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, *BAD[message])
+
+
+def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_files, "BATCH_BYTES", 16)
+    monkeypatch.setattr(json_files, "MAX_RECORD_BYTES", 100)
+    for name, data in {
+        "a.jsonl": json_lines([{"text": "x" * 999}]),
+        "a.json": json.dumps(["x" * 999]).encode(),
+    }.items():
+        with pytest.raises(ValueError, match="line 1: a record is longer than the limit"):
+            read(tmp_path, name, data)
+
+
+def test_folders_and_globs_are_read_in_name_order_and_say_what_they_skip(tmp_path, caplog):
+    for name, data in {
+        "b.txt": b"b",
+        "a/z.py": b"z",
+        "c[1].txt": b"c",
+        "logo.png": b"\x89PNG\0",
+        ".git/x": b"x",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    assert list(read_documents(tmp_path)) == ["z", "b", "c"]
+    assert "logo.png" in caplog.text and ".git" in caplog.text
+    assert list(read_documents([tmp_path / "c[1].txt", f"{tmp_path}/*.txt"])) == ["c", "b"]
+    with pytest.raises(FileNotFoundError, match="No such file"):
+        list(read_documents(f"{tmp_path}/*.csv"))

@@ -1,0 +1,173 @@
+"""The kernel gives tiktoken's ids."""
+
+import json
+import os
+import random
+import string
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pragya_tok
+from pragya_tok.engines.ranks import RUST, SINGLE_BYTES
+from pragya_tok.kernel.automaton import compile_pattern
+from pragya_tok.kernel.syntax import UnsupportedPatternError
+from pragya_tok.sources.patterns import PATTERNS
+from tests.conftest import run_python
+from tests.material import TEXTS, corpus_files, every_character, example_file, example_ranks, lists, prose, reference
+
+ALL_PATTERNS = {**PATTERNS, "example": example_file()["pat_str"], "gaps": r"\p{Lu}\p{Ll}*?(?=\s)|\d{2,}|[aeiou]+"}
+TRICKY = st.lists(
+    st.sampled_from([*" \n\r\t'sSſlLdKaA1٣²/.é\u0301क\u094d中\xa0\x85\x1c😀\0", "  ", "'ll"]) | st.characters()
+).map("".join)
+
+
+def on_kernel(pattern=None, ranks=None):
+    expected = reference(pattern, ranks)
+    tok = pragya_tok.load(expected)
+    assert tok.warm_up()
+    return tok, expected.encode_ordinary
+
+
+@pytest.fixture(scope="module", params=ALL_PATTERNS)
+def pair(request):
+    return on_kernel(ALL_PATTERNS[request.param])
+
+
+def test_real_text(pair):
+    tok, expected = pair
+    texts = [*TEXTS, *prose()]
+    for _ in ("cold", "warm"):
+        assert lists(tok.encode_ragged(texts)) == list(map(expected, texts))
+
+
+@settings(max_examples=150)
+@given(st.lists(TRICKY, max_size=4))
+def test_any_text(pair, texts):
+    tok, expected = pair
+    assert lists(tok.encode_ragged(texts)) == list(map(expected, texts)) == list(map(tok.encode, texts))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", ["example", "o200k"])
+def test_every_character_beside_a_letter_a_digit_and_a_space(name):
+    ranks = SINGLE_BYTES | {bytes([a, b]): 256 + 256 * a + b for a in range(256) for b in range(256)}
+    tok, expected = on_kernel(ALL_PATTERNS[name], ranks)
+    text = "".join(f"a{char}1{char} '{char}" for char in every_character())
+    assert tok.encode_ragged([text]).ids.tolist() == expected(text)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("path", corpus_files(), ids=lambda path: path.stem)
+def test_a_whole_corpus(pair, path):
+    tok, expected = pair
+    with path.open(encoding="utf-8") as file:
+        texts = [json.loads(line)["text"] for line in file]
+    for row, text in zip(tok.encode_ragged(texts).rows(), texts, strict=True):
+        assert row.tolist() == expected(text)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ranks_in_any_order_with_tokens_that_no_merge_reaches(seed):
+    chance = random.Random(seed)
+    tokens = list(
+        dict.fromkeys(
+            "".join(chance.choices("ab c"[: 2 + seed % 3], k=chance.randint(2, 7))).encode() for _ in range(90)
+        )
+    )
+    ids = chance.sample(range(100_000), 256 + len(tokens))
+    tok, expected = on_kernel(r"[^\n]+|\n", dict(zip([*SINGLE_BYTES, *tokens], ids, strict=True)))
+    texts = [
+        "".join(chance.choices("ab c"[: 2 + seed % 3], k=length))
+        for length in [*range(300), 257, 1000, 5000]
+        for _ in range(3)
+    ]
+    assert lists(tok.encode_ragged(texts)) == list(map(expected, texts))
+
+
+@pytest.mark.once
+def test_more_distinct_pieces_than_the_cache_holds(monkeypatch):
+    monkeypatch.setenv("PRAGYA_TOK_THREADS", "1")
+    tok, expected = on_kernel()
+    chance = random.Random(0)
+    words = [
+        " " + "".join(chance.choices(string.ascii_lowercase, k=chance.choice([14, 15, 16, 40]))) for _ in range(330_000)
+    ]
+    text = "".join(words + words[:20_000])
+    assert tok.encode_ragged([text]).ids.tolist() == expected(text)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_long_texts_among_short_ones_on_any_number_of_threads(pair, threads, monkeypatch):
+    monkeypatch.setenv("PRAGYA_TOK_THREADS", threads)
+    tok, expected = pair
+    texts = ["", "".join(prose()), "short", "", "\ud83d\ude00 x\ud800" * 60_000, *TEXTS, ""]
+    assert lists(tok.encode_ragged(texts)) == list(map(expected, texts))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("text", [" " * 10**6 + "x", "^" * 10**6, "a" * 10**6], ids=["spaces", "carets", "letters"])
+def test_a_million_of_one_character_is_the_same_on_either_path(text):
+    cold, (warm, _) = pragya_tok.load(), on_kernel()
+    ids = cold.encode(text, add_bos=False)
+    assert cold.engine.switch.encoder is None
+    assert ids == warm.encode(text)
+    assert cold.decode(ids) == text
+
+
+def test_text_past_the_cut_does_not_change_the_ids_before_it():
+    tok, expected = on_kernel()
+    for limit in (1, 7, 600):
+        assert tok.encode("".join(prose()), max_len=limit) == expected("".join(prose()[:3]))[:limit]
+
+
+@pytest.mark.parametrize("pattern", [r"(?<=a)b|[\s\S]", r"\b\w+|\W", r"(a)\1|.|\n", r"(?:ab)++|[\s\S]"])
+def test_a_pattern_outside_the_syntax_runs_on_tiktoken(pattern):
+    expected = reference(pattern)
+    tok = pragya_tok.load(expected)
+    assert not tok.warm_up()
+    assert lists(tok.encode_ragged(TEXTS)) == list(map(expected.encode_ordinary, TEXTS))
+
+
+def test_a_pattern_with_too_many_states_is_not_compiled():
+    with pytest.raises(UnsupportedPatternError, match="states"):
+        compile_pattern(r"[ab]*a[ab]{14}", RUST)
+
+
+def test_a_pattern_that_backtracks_without_bound_is_refused():
+    tok, _ = on_kernel(r"a*b|[\s\S]")
+    with pytest.raises(ValueError, match="backtracks"):
+        tok.encode("a" * 10**6)
+
+
+def test_the_kernel_takes_over_once_the_work_pays_for_it():
+    tok = pragya_tok.load(reference(ranks=example_ranks()))
+    first = lists(tok.encode_ragged(prose()))
+    assert tok.engine.switch.encoder is None
+    assert lists(tok.encode_ragged(prose() * 6)) == first * 6
+    assert tok.engine.switch.encoder is not None
+
+
+@pytest.mark.once
+def test_a_small_job_imports_nothing_heavy():
+    code = (
+        "import sys, pragya_tok; assert 'numpy' not in sys.modules; pragya_tok.load().encode('hi'); print(*sys.modules)"
+    )
+    assert not {"numba", "torch", "transformers", "huggingface_hub", "pyarrow"} & set(
+        run_python("-c", code).stdout.split()
+    )
+
+
+@pytest.mark.once
+def test_the_kernel_runs_where_no_cache_can_be_written(tmp_path):
+    code = """
+from numba.core import caching
+def refuse(self): raise PermissionError
+getattr(caching, "_CacheLocator").ensure_cache_path = refuse
+from pragya_tok.kernel import jit
+def double(number): return 2 * number
+double.__module__, double.__code__ = jit.__name__, double.__code__.replace(co_filename=jit.__file__)
+print(jit.compiled(double)(21))
+"""
+    assert run_python("-c", code, env={"HOME": os.fspath(tmp_path)}).stdout == "42\n"

@@ -1,0 +1,176 @@
+"""Publishing, with the real client against a loopback Hub."""
+
+import json
+import shutil
+
+import pytest
+
+import pragya_tok
+from pragya_tok.hub.card import card
+from pragya_tok.sources.growing import grown
+from tests.conftest import bare_pythons, core_of, run_python
+from tests.loopback_hub import TOKEN, RefusalError
+from tests.material import ROOT, TEMPLATE, snapshot, write_json
+from tests.models import tiny_llama
+
+NAME = "me/model"
+
+
+@pytest.fixture
+def push(hub, saved):
+    def run(source, *options, fails=False, env=None):
+        folder = saved(source) if isinstance(source, str) else source
+        done = run_python(
+            ROOT / "scripts/push_to_hub.py", folder, NAME, *options, env=hub.env | (env or {}), fails=fails
+        )
+        assert "Traceback" not in done.stderr
+        assert TOKEN not in done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+def test_a_new_repo_is_private_and_gets_only_the_tokenizer_in_one_commit(hub, push, saved, tmp_path):
+    shutil.copytree(saved("ranks"), folder := tmp_path / "folder")
+    for name in (".env", "notes.txt", "README.md", "train.py", "pragya_secret_0123abcd.py"):
+        (folder / name).write_text("private")
+    assert "add     tokenizer_config.json" in push(folder, "--dry-run")
+    assert (hub.repos, {method for method, *_ in hub.log}) == ({}, {"GET"})
+
+    push(folder)
+    repo, expected = hub.repos[NAME], snapshot(saved("ranks"))
+    assert (repo.private, len(repo.commits)) == (True, 2)
+    assert repo.files() == expected | {".gitattributes": b"", "README.md": repo.files()["README.md"]}
+    assert b'from_pretrained("me/model", trust_remote_code=True)' in repo.files()["README.md"]
+    assert "already has" in push(folder)
+    assert len(repo.commits) == 2
+    assert TOKEN.encode() not in b"".join(snapshot(tmp_path).values())
+
+
+LOAD = """
+import json, sys
+from transformers import AutoTokenizer
+for options in json.loads(sys.argv[1]):
+    tok = AutoTokenizer.from_pretrained("me/model", trust_remote_code=True, **options)
+    print(type(tok).__name__, tok.encode("hi"), bool(tok.chat_template))
+"""
+
+
+@pytest.mark.once
+def test_it_loads_by_id_at_a_revision_from_a_subfolder_and_offline(hub, push, tmp_path):
+    core_of("ranks").with_settings(chat_template=TEMPLATE, framing="none").save(tmp_path / "chat")
+    push("ranks")
+    push(tmp_path / "chat", "--subfolder", "chat")
+    push("bytes", "--revision", "bytes", "--force", fails=True)
+    push(tmp_path / "chat", "--revision", "next", "--force")
+    expected = ["PragyaTokenizer [12279, 3618] False", *["PragyaTokenizer [3618] True"] * 2]
+    for number, python in enumerate(bare_pythons()):
+        shared = {"token": TOKEN, "cache_dir": str(tmp_path / f"cache-{number}")}
+        cases = [shared, shared | {"revision": "next"}, shared | {"subfolder": "chat"}]
+        env = hub.env | {"HF_TOKEN": "", "HF_MODULES_CACHE": str(tmp_path / f"modules-{number}")}
+        assert (
+            run_python("-c", LOAD, json.dumps(cases), python=python, env=env, cwd=tmp_path).stdout.splitlines()
+            == expected
+        )
+        hub.log.clear()
+        offline = run_python(
+            "-c", LOAD, json.dumps(cases), python=python, env=env | {"HF_HUB_OFFLINE": "1"}, cwd=tmp_path
+        )
+        assert (offline.stdout.splitlines(), hub.log) == (expected, [])
+    assert not list((tmp_path / "hf-home").glob("hub/*/snapshots/*/*.py"))
+
+
+def test_every_hub_argument_applies_to_every_file(hub, saved, tmp_path):
+    files = {f"tok/{name}": data for name, data in snapshot(saved("ranks")).items()} | {"tok/chat_template.jinja": b"x"}
+    hub.create(NAME, {}, private=True).commit("v1", files)
+    code = f"""
+import pathlib, pragya_tok, pytest
+options = dict(revision="v1", subfolder="tok", cache_dir="cache")
+for wrong in (dict(), dict(token={TOKEN!r}, local_files_only=True)):
+    with pytest.raises(FileNotFoundError):
+        pragya_tok.load("me/model", **options, **wrong)
+assert pragya_tok.load("me/model", token={TOKEN!r}, **options).settings.chat_template == "x"
+next(pathlib.Path("cache").rglob("chat_template.jinja")).write_text("stale")
+assert pragya_tok.load("me/model", local_files_only=True, **options).settings.chat_template == "stale"
+assert pragya_tok.load("me/model", token={TOKEN!r}, force_download=True, **options).settings.chat_template == "x"
+"""
+    run_python("-c", code, env=hub.env | {"HF_TOKEN": ""}, cwd=tmp_path)
+    assert not (tmp_path / "hf-home/hub").exists()
+
+
+@pytest.fixture(scope="module")
+def model_files(tmp_path_factory):
+    tiny_llama(pragya_tok.to_transformers(core_of("ranks"))).save_pretrained(folder := tmp_path_factory.mktemp("model"))
+    return snapshot(folder) | {"README.md": b"my card", "vocab.json": b"{}"}
+
+
+def test_weights_and_the_card_stay_and_only_shadowing_files_go(hub, push, saved, model_files):
+    stale = {"chat_template.jinja": b"old", "pragya_core_old_0123abcd.py": b""}
+    repo = hub.create(NAME, model_files | stale)
+    push("ranks")
+    assert repo.files() == model_files | snapshot(saved("ranks"))
+    assert all(span for _, path, span in hub.log if path.endswith(".safetensors"))
+
+
+def test_a_tokenizer_that_does_not_fit_the_repos_model_is_refused(hub, push, model_files, tmp_path):
+    repo = hub.create(NAME, model_files)
+    grown(core_of("ranks"), ["<new>"]).tokenizer.save(tmp_path / "larger")
+    assert "covers 12,288 ids" in push(tmp_path / "larger", "--force", fails=True)
+    write_json(tmp_path / "larger/tokenizer.json", {})
+    assert "does not verify" in push(tmp_path / "larger", fails=True)
+    assert repo.files() == model_files
+
+
+def test_published_ids_change_only_by_force(hub, push, saved, tmp_path):
+    repo = hub.create(NAME, snapshot(saved("ranks")))
+    assert "--force" in push("bytes", fails=True)
+    grown(core_of("ranks"), ["<new>"], [" Zorblax"]).tokenizer.save(tmp_path / "larger")
+    push(tmp_path / "larger", "--create-pr")
+    assert (repo.files(), b"<new>" in repo.files("refs/pr/1")["tokenizer.json"]) == (snapshot(saved("ranks")), True)
+    push("bytes", "--force")
+    assert repo.files().keys() == {*snapshot(saved("bytes")), "README.md"}
+
+
+@pytest.mark.parametrize("fault", ["refused the token", "status 400", "another commit came first"])
+def test_a_failure_is_clear_and_leaves_the_repo_as_it_was(fault, hub, push):
+    repo = hub.create(NAME, {"README.md": b"mine"})
+
+    def interfere(method, path):
+        if fault == "status 400" and method == "PUT":
+            raise RefusalError(400)
+        if fault.startswith("another") and "/preupload/" in path:
+            repo.commit("main", {"README.md": b"mine"})
+
+    hub.before = interfere
+    assert fault in push("ranks", fails=True, env={"HF_TOKEN": "hf_wrong"} if "token" in fault else None)
+    assert repo.files() == {"README.md": b"mine"}
+
+
+def test_a_server_error_at_the_commit_leaves_the_repo_as_it_was(hub, push):
+    repo = hub.create(NAME, {"README.md": b"mine"})
+
+    def interfere(method, path):
+        if "/commit/" in path:
+            raise RefusalError(500)
+
+    hub.before = interfere
+    assert "status 500" in push("ranks", fails=True)
+    assert repo.files() == {"README.md": b"mine"}
+
+
+@pytest.mark.once
+def test_the_tokenizer_pushes_itself_with_or_without_the_package(hub, saved, tmp_path):
+    import sys
+
+    code = "import sys, transformers as t; t.AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True).push_to_hub(sys.argv[2])"
+    for number, python in enumerate([sys.executable, *bare_pythons()]):
+        run_python("-c", code, saved("bytes"), f"own{number}", python=python, env=hub.env, cwd=tmp_path)
+        repo = hub.repos[f"me/own{number}"]
+        assert (repo.private, len(repo.commits), "README.md" in repo.files()) == (True, 2, number == 0)
+        assert snapshot(saved("bytes")).items() <= repo.files().items()
+
+
+def test_a_token_stays_text_in_the_card():
+    text = card(grown(core_of("bytes"), ["<img src=x>|`\n# [a](b)"]).tokenizer, NAME, None, True).decode()
+    assert "img" in text
+    assert not any(markup in text for markup in ("<img", "[a](b)", "# [a", "|`"))

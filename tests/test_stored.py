@@ -1,0 +1,33 @@
+"""What a release wrote opens whole in every later one. These files are never regenerated."""
+
+import json
+
+import pytest
+
+import pragya_tok
+from tests.conftest import remote, stock
+from tests.material import KINDS, ROOT
+
+STORED = ROOT / "tests/stored"
+EXPECTED = json.loads((STORED / "format-1.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_stored_folder_opens_with_its_ids_roles_and_template(name, cli):
+    folder, expected = STORED / "format-1" / name, EXPECTED[name]
+    core = pragya_tok.load(folder)
+    for tok in (pragya_tok.to_transformers(core), stock(folder)):
+        assert tok(EXPECTED["text"], "a pair")["input_ids"] == expected["ids"]
+        assert [tok.bos_token, tok.eos_token, tok.pad_token, tok.padding_side, tok.chat_template] == expected[
+            "settings"
+        ]
+    if (folder / "tokenization_pragya.py").exists():
+        assert remote(folder)(EXPECTED["text"], "a pair")["input_ids"] == expected["ids"]
+        cli("verify", folder)
+
+
+@pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc"])
+def test_stored_shards_open(format):
+    assert [document.tolist() for document in pragya_tok.Shards(STORED / f"format-1/shards-{format}")] == EXPECTED[
+        "shards"
+    ]
