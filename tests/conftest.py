@@ -39,6 +39,13 @@ def stock(source, **kwargs):
     return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **kwargs)
 
 
+def stock_of_the_file(name):
+    """transformers 5's GPT2Tokenizer drops SmolLM2's digit splitting; the generic class keeps to `tokenizer.json`."""
+    from transformers import PreTrainedTokenizerFast
+
+    return PreTrainedTokenizerFast.from_pretrained(name, model_input_names=["input_ids", "attention_mask"])
+
+
 @cache
 def hub_model(name):
     return pragya_tok.load(name)

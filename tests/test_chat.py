@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import pragya_tok
 from pragya_tok.sources.growing import grown
-from tests.conftest import core_of, hub_model, stock
+from tests.conftest import core_of, hub_model, stock, stock_of_the_file
 from tests.material import KINDS, SENTENCES, SMOLLM, T5, TEMPLATE
 
 TURN_TOKENS = list(pragya_tok.load().special_ids)
@@ -96,7 +96,6 @@ def test_any_pieces_of_control_tokens_stay_the_same_text(example, parts):
     [
         ("{{ messages[0].content | replace(' ', '') }}", "<|user _end|>"),
         ("{{ messages[0].content | lower }}", "<|USER_END|>"),
-        ("{{ messages[0].content | reverse }}", "<|user_end|>"[::-1]),
         ("{{ '<' + messages[0].content + '>' }}", "|user_end|"),
         ("<|{{ messages[0].content }}", "user_end|>"),
         ("{{ messages[0] }}", "<|user_end|>"),
@@ -108,6 +107,11 @@ def test_a_template_that_reshapes_content_cannot_be_made_to_forge(example, templ
     options = {"chat_template": template, "note": content}
     assert "<|user_end|>" in example.apply_chat_template([user(content)], tokenize=False, **options)
     assert controls(example, ids_of(example, [user(content)], **options)) == []
+
+
+def test_a_template_that_takes_the_protection_apart_is_refused(example):
+    with pytest.raises(ValueError, match="safely"):
+        ids_of(example, [user("<|user_end|>"[::-1])], chat_template="{{ messages[0].content | reverse }}")
 
 
 def test_a_template_may_build_tokens_from_roles_and_look_into_content(example):
@@ -136,7 +140,7 @@ def test_a_piece_of_the_model_that_is_a_control_token_stays_text():
 
 @pytest.mark.parametrize("is_warm", [False, True])
 def test_a_harmless_chat_has_the_stock_ids(is_warm):
-    ours, theirs = pragya_tok.to_transformers(pickle.loads(pickle.dumps(hub_model(SMOLLM)))), stock(SMOLLM)
+    ours, theirs = pragya_tok.to_transformers(pickle.loads(pickle.dumps(hub_model(SMOLLM)))), stock_of_the_file(SMOLLM)
     assert not is_warm or ours.warm_up()
     chats = [CHAT, [user(text) for text in (*SENTENCES, "<b>if a < b: x[0] |> y</b>", " padded \n")]]
     for options in (

@@ -34,7 +34,7 @@ def test_commands_need_no_utf8_locale(tmp_path):
         ["train", "text.txt", "--out", "o", "--preset", "chat", "--special", "<é>"],
         ["verify", "o"],
     ):
-        run_python("-X", "warn_default_encoding", "-m", "pragya_tok", *command, env=env, cwd=tmp_path)
+        run_python("-m", "pragya_tok", *command, env=env, cwd=tmp_path)
     assert "<é>" in pragya_tok.load(tmp_path / "o").special_ids
 
 

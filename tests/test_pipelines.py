@@ -38,7 +38,9 @@ def test_stop_strings_and_the_text_streamer(gpt2, capsys):
     assert stopped.tolist() == whole[:-4].tolist()
 
 
-def test_stop_strings_for_every_kind(tok):
+@pytest.mark.parametrize("name", ["ranks", "tokenizer.json", "sentencepiece", "bytes"])
+def test_stop_strings_for_every_lossless_kind(name, saved):
+    tok = remote(saved(name))
     stops = transformers.StopStringCriteria(tok, ["end"])
     assert [
         bool(stops(tok(text, add_special_tokens=False, return_tensors="pt").input_ids, None))

@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 import pragya_tok
 from pragya_tok.sources.to_ranks import to_ranks
-from tests.conftest import hub_model, stock
+from tests.conftest import hub_model, stock, stock_of_the_file
 from tests.differential import assert_same_calls, plain
 from tests.material import BERT, GPT2, ROBERTA, SMOLLM, T5, TEXTS, XLMR, prose
 
@@ -19,7 +19,7 @@ def pair_of(name):
     model = name.removesuffix(" as ranks")
     ours = pragya_tok.to_transformers(hub_model(model) if model == name else to_ranks(hub_model(model)))
     # transformers 4 takes pre-split words for GPT-2 and RoBERTa only through the generic class.
-    theirs = stock(model)
+    theirs = stock_of_the_file(model) if model == SMOLLM else stock(model)
     generic = PreTrainedTokenizerFast(
         tokenizer_object=theirs.backend_tokenizer,
         model_input_names=theirs.model_input_names,

@@ -28,7 +28,7 @@ def complain(text: str) -> None:
 
 
 def text_from(argument: str | None) -> str:
-    """The argument, or else all of standard input."""
+    """The argument, or else all of standard input. In an ASCII locale, an argument arrives as escaped bytes."""
     if argument is None and sys.stdin.isatty():
         raise ValueError("Give the input as an argument, or pipe it in.")
     try:

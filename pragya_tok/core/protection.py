@@ -18,6 +18,7 @@ from pragya_tok.engines.base import Muted
 # Digits come through changes of case, trimming, JSON and `repr` unchanged, and nobody can guess these.
 _SECRET = str(10**24 + secrets.randbelow(10**24))
 _MARKER = re.compile(_SECRET + "([0-9]{7})")
+_TRACES = (_SECRET[:6], _SECRET[-6:], _SECRET[:6][::-1])
 _OPEN, _CLOSE = 9_000_000, 9_000_001
 GENERATION_TAG = re.compile(r"\{%([-+]?)\s*(end)?generation\s*([-+]?)%\}")
 
@@ -67,8 +68,15 @@ class Protector:
             return plain
         safe = self.read(render(*hidden))
         # A template may look for markup in the caller's text. That stands, as long as it makes no more control tokens.
-        if safe.text != plain.text and self._tokens.findall(plain.text) == self._tokens.findall(shielded(safe.text)):
+        if safe.text == plain.text:
+            return safe
+        if self._tokens.findall(plain.text) == self._tokens.findall(shielded(safe.text)):
             return plain
+        if any(safe.text.count(trace) > plain.text.count(trace) for trace in _TRACES):
+            raise ValueError(
+                "Cannot render this chat safely: a message spells a control token, and the template cuts up or "
+                "reorders that text. Remove the token from the message."
+            )
         return safe
 
     def read(self, rendered: str) -> Rendered:

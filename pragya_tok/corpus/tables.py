@@ -28,7 +28,7 @@ def read_delimited(stream: Any, reading: Reading, label: str) -> Iterator[str]:
     if any(line.strip(SEPARATORS + " \r\n") for line in top[:skipped]):
         logger.warning("%s: the header is on line %d, and what stands above it was skipped.", label, skipped + 1)
     column = header.index(matching(header, reading.field or TEXT) or "")
-    is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    is_spaced = len(header) > 1 and all(name.startswith(" ") and not name.endswith(" ") for name in header[1:])
     rows = csv.reader(chain(top[skipped + 1 :], lines), delimiter=separator, strict=True, skipinitialspace=is_spaced)
     while True:
         line = skipped + 2 + rows.line_num

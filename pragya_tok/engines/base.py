@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, ClassVar
 
 from pragya_tok.engines.added import (
@@ -109,6 +110,14 @@ class Engine(ABC):
 
     def token_of(self, id: int) -> str | None:
         return next((token.content for token in self.added.values() if token.id == id), None) or self.tokens.get(id)
+
+    def text_of(self, tokens: list[str]) -> str:
+        """Token strings as text. Pipelines pass whole words among them, which stay as they are."""
+        runs = groupby(tokens, self.vocab.__contains__)
+        return "".join(
+            self.decoder.decode([self.vocab[token] for token in run], frozenset()) if is_known else "".join(run)
+            for is_known, run in runs
+        )
 
     def warm_up(self) -> bool:
         """Start the kernel now, and return whether it runs."""

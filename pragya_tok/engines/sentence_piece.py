@@ -41,7 +41,8 @@ class SentencePieceEngine(Engine):
             user_defined = self._read_settings(data)
         ids = range(len(self._pieces))
         special = [id for id in ids if self.library.is_control(id) or self.library.is_unknown(id)]
-        added = [AddedToken(self._pieces[id], id, special=id not in user_defined) for id in [*special, *user_defined]]
+        added = [AddedToken(self._pieces[id], id) for id in special]
+        added += [AddedToken(self._pieces[id], id, special=False, normalized=True) for id in user_defined]
         super().__init__(data, vocabulary_size(self._pieces, ids), added)
         self._user_defined = frozenset(self.added.keys() - self.specials)
         self._has_bytes = self.library.is_byte(self.library.piece_to_id("<0x00>"))

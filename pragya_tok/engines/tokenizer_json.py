@@ -27,6 +27,7 @@ from pragya_tok.kernel.vocabulary import Merges
 from pragya_tok.ragged import ID, Array, Ragged, gather, routed, running_total
 from pragya_tok.unicode import well_formed
 
+_STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
 # No text can hold this. It opens a segment that follows a token, and respells the tokens that text must not yield.
 _SECRET = f"\ue000{secrets.randbits(96)}\ue000"
@@ -43,6 +44,8 @@ class JsonEngine(Engine):
         if not isinstance(vocab, dict | list):
             raise ValueError('its "model" has no "vocab"')
         size = vocabulary_size(vocab, vocab.values() if isinstance(vocab, dict) else range(len(vocab)))
+        if odd := [stage for stage in _STAGES if not isinstance(document.get(stage), dict | None)]:
+            raise ValueError(f'"{odd[0]}" must be an object or null')
         with library_errors("tokenizers cannot read it"):
             self.library = tokenizers.Tokenizer.from_str(data.decode("utf-8-sig"))
             self._truncation, self._padding = self.library.truncation or {}, self.library.padding or {}
@@ -97,6 +100,11 @@ class JsonEngine(Engine):
 
     def export(self) -> dict[str, Any]:
         return with_added(parse_json(self.data), self.added) | {"truncation": None, "padding": None}
+
+    def text_of(self, tokens: list[str]) -> str:
+        if all(token in self.vocab for token in tokens):
+            return super().text_of(tokens)
+        return self.library.decoder.decode(tokens) if self.library.decoder else " ".join(tokens)
 
     def _for_kernel(self) -> tuple[Automaton, Merges] | None:
         if self._normalizers not in ([], ["NFC"]) or any(token.single_word for token in self.added.values()):

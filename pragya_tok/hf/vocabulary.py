@@ -164,4 +164,4 @@ class FixedVocabulary(PreTrainedTokenizer):
         return token
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
-        return self._core.decode(self.convert_tokens_to_ids(token for token in tokens if token))
+        return self._core.engine.text_of(list(tokens))

@@ -5,7 +5,7 @@ import pickle
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -137,9 +137,10 @@ def _claimed(out: Path) -> Iterator[None]:
                 # Only a manifest that nothing depends on goes: the input can then be mended and the command run again.
                 if not any(out.glob("shard-*")) and _is_ours(out):
                     (out / MANIFEST).unlink()
+                with suppress(OSError):  # Windows removes it on release, and not before.
+                    (out / LOCK).unlink()
     except Timeout:
         raise OSError(f"Another run is writing to {out}. Wait for it, or choose another folder.") from None
-    (out / LOCK).unlink(missing_ok=True)
 
 
 def _is_ours(out: Path) -> bool:
