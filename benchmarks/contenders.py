@@ -49,7 +49,9 @@ def bulk(name, folder):
     import tokenizers
 
     library = tokenizers.Tokenizer.from_file(export)
-    call = library.compile().encode_batch if name == "tokenizers 1" else library.encode_batch_fast
+    if name == "tokenizers":
+        return lambda texts: [row.ids for row in library.encode_batch_fast(texts, add_special_tokens=False)], list
+    call = library.compile().encode_batch
     return lambda texts: call(texts, add_special_tokens=False), lambda result: [list(row.ids) for row in result]
 
 
@@ -67,7 +69,9 @@ def through_transformers(name, folder):
     if name == "gigatoken":
         import gigatoken
 
-        return gigatoken.Tokenizer(tok).as_hf()
+        adapter = gigatoken.Tokenizer(tok).as_hf()
+        adapter.padding_side = tok.padding_side
+        return adapter
     if name == "pragya":
         tok.warm_up()
     return tok

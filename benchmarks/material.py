@@ -1,5 +1,6 @@
 """The vocabularies and texts that the benchmark runs on, made once in its work folder."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import numpy as np
 import pragya_tok
 from benchmarks.jobs import documents
 from pragya_tok.engines.exporting import split_into_bytes
+from pragya_tok.folder.shipping import CLASSES, shipped_code
 from pragya_tok.sources.to_ranks import to_ranks
 
 HUB = {
@@ -31,7 +33,9 @@ TRAINED = {"word BPE": "document", "SentencePiece": "sentencepiece"}
 
 
 def vocabulary(name, work, corpus):
-    folder = work / name.replace(" ", "-")
+    """A folder holds a copy of the code, so there is one for each state of that code."""
+    state = hashlib.sha256(b"".join(data for kind in CLASSES for data in shipped_code(kind).values())).hexdigest()[:8]
+    folder = work / state / name.replace(" ", "-")
     if not (folder / "peers.json").exists():
         tok = _load(name, work, corpus)
         tok.save(folder)

@@ -1,19 +1,21 @@
 """Time and memory of processes."""
 
+import re
 import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 
 def resident_mb(peak=False):
-    if not peak:
-        return psutil.Process().memory_info().rss / 1e6
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024) / 1e6
+    """The peak is known on Linux only; elsewhere it is the present size."""
+    status = Path("/proc/self/status")
+    if peak and status.exists():
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
+    return psutil.Process().memory_info().rss / 1e6
 
 
 def whole_process(command):

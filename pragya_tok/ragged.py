@@ -1,7 +1,8 @@
 """Rows of different lengths, held as one flat array."""
 
+from array import array
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,9 +23,12 @@ class Ragged(NamedTuple):
     offsets: Array
 
     @classmethod
-    def from_lists(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
-        offsets = running_total(map(len, rows))
-        return cls(np.fromiter(chain.from_iterable(rows), ID, offsets[-1]), offsets)
+    def from_lists(cls, rows: Iterable[list[int]]) -> "Ragged":
+        ids, offsets = array("i"), [0]
+        for row in rows:
+            ids.fromlist(row)
+            offsets.append(len(ids))
+        return cls(np.array(ids, ID), np.array(offsets, np.int64))
 
     @classmethod
     def from_arrays(cls, rows: Sequence[Array]) -> "Ragged":
@@ -53,9 +57,10 @@ class Ragged(NamedTuple):
 
 def running_total(lengths: Iterable[int] | Array) -> Array:
     """The offsets of rows with these lengths."""
-    counts = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    counts.cumsum(out=offsets[1:])
+    if not isinstance(lengths, np.ndarray):
+        return np.fromiter(accumulate(lengths, initial=0), np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, out=offsets[1:], dtype=np.int64)
     return offsets
 
 

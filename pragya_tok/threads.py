@@ -2,14 +2,11 @@
 
 import os
 import threading
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
-
-import numpy as np
-
-from pragya_tok.ragged import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,7 +14,8 @@ R = TypeVar("R")
 MAX_THREADS = 16
 # In characters. A share below the smallest does not pay for a thread; one above the largest leaves the CPU's cache.
 SMALLEST_SHARE, LARGEST_SHARE = 1 << 15, 1 << 18
-SHARES_PER_THREAD = 6
+# Several for each thread, so that the threads end together.
+SHARES_PER_THREAD = 12
 
 _CHOSEN = ContextVar("threads", default=0)
 
@@ -48,13 +46,16 @@ def thread_count() -> int:
     return int(setting)
 
 
-def shares(offsets: Array) -> list[slice]:
-    """Group consecutive texts, given the running total of their lengths, into shares of like size."""
-    count, total = len(offsets) - 1, int(offsets[-1])
+def shares(offsets: Sequence[int]) -> list[slice]:
+    """Group consecutive texts, given the running total of their lengths, into shares of like size.
+
+    A text longer than LARGEST_SHARE opens its share.
+    """
+    count, total = len(offsets) - 1, offsets[-1]
     if total < 2 * SMALLEST_SHARE:
         return [slice(0, count)]
-    size = min(max(total // (thread_count() * SHARES_PER_THREAD), SMALLEST_SHARE), LARGEST_SHARE)
-    starts = sorted({*(np.searchsorted(offsets, np.arange(size, total, size), "right") - 1).tolist(), 0})
+    parts = max(min(thread_count() * SHARES_PER_THREAD, total // SMALLEST_SHARE), -(-total // LARGEST_SHARE))
+    starts = sorted({0, *(bisect_right(offsets, total * part // parts) - 1 for part in range(1, parts))})
     return [slice(start, end) for start, end in zip(starts, [*starts[1:], count], strict=True)]
 
 

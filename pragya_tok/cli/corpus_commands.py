@@ -18,7 +18,7 @@ from pragya_tok.cli.options import (
     summary,
     tokenizer_option,
 )
-from pragya_tok.cli.terminal import text_from, complain, say, table, visible, write
+from pragya_tok.cli.terminal import complain, say, table, text_from, visible, write
 from pragya_tok.corpus.options import Reading
 from pragya_tok.training.presets import DEFAULT_PIECE_MB, PRESETS
 
@@ -42,9 +42,14 @@ def _reading(options: dict[str, Any]) -> Reading:
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="pragya", show_default=True)
 @click.option("--vocab-size", type=int, metavar="N", help="Special tokens included.  [default: the preset's]")
 @click.option(
-    "--pattern", type=text_from, metavar="REGEX_OR_NAME", help="How text is split: a regex, or gpt2, cl100k, o200k, llama3, qwen."
+    "--pattern",
+    type=text_from,
+    metavar="REGEX_OR_NAME",
+    help="How text is split: a regex, or gpt2, cl100k, o200k, llama3, qwen.",
 )
-@click.option("--special", "special_tokens", multiple=True, type=text_from, metavar="TOKEN", help="One more special token.")
+@click.option(
+    "--special", "special_tokens", multiple=True, type=text_from, metavar="TOKEN", help="One more special token."
+)
 @click.option("--speaker-tokens", is_flag=True, help="Add [SELF] and [OTHER].")
 @click.option("--piece-mb", type=int, default=DEFAULT_PIECE_MB, show_default=True, help="The cap on distinct pieces.")
 @reading_options
@@ -109,7 +114,9 @@ def compare(
     type=click.Choice(["bos", "eos"]),
     help="bos before or eos after each document.  [default: by the framing]",
 )
-@click.option("--allow-special", multiple=True, type=text_from, metavar="TOKEN", help="A special token that the text may spell.")
+@click.option(
+    "--allow-special", multiple=True, type=text_from, metavar="TOKEN", help="A special token that the text may spell."
+)
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="[default: every core]")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; 'local' starts one.")
 @click.option(

@@ -6,7 +6,7 @@ import click
 
 import pragya_tok
 from pragya_tok.cli.options import PATH, ManyValued, force_option, require_free, summary
-from pragya_tok.cli.terminal import text_from, say
+from pragya_tok.cli.terminal import say, text_from
 
 
 @click.command(
@@ -17,9 +17,19 @@ from pragya_tok.cli.terminal import text_from, say
 @click.argument("paths", nargs=-1, required=True, metavar="[SOURCE] OUT")
 @click.option("--to", type=click.Choice(["pragya"]), help="Turn byte-level BPE into a rank file with the same ids.")
 @click.option(
-    "--pattern", type=text_from, metavar="REGEX_OR_NAME", help="For a .tiktoken file: a regex, or gpt2, cl100k, o200k, llama3, qwen."
+    "--pattern",
+    type=text_from,
+    metavar="REGEX_OR_NAME",
+    help="For a .tiktoken file: a regex, or gpt2, cl100k, o200k, llama3, qwen.",
 )
-@click.option("--special", "specials", multiple=True, type=text_from, metavar="TOKEN=ID", help="For a .tiktoken file: a special token.")
+@click.option(
+    "--special",
+    "specials",
+    multiple=True,
+    type=text_from,
+    metavar="TOKEN=ID",
+    help="For a .tiktoken file: a special token.",
+)
 @click.option("--chat-template", type=PATH, metavar="FILE", help="A Jinja chat template.")
 @click.option("--bos", type=text_from, metavar="TOKEN", help="The token that opens a text.")
 @click.option("--eos", type=text_from, metavar="TOKEN", help="The token that ends a text.")
@@ -101,9 +111,21 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
 @click.argument("source", metavar="FOLDER")
 @click.argument("out", type=PATH)
 @click.option(
-    "--special", "specials", multiple=True, type=text_from, metavar="TOKEN...", help="Special tokens; they use reserved slots first."
+    "--special",
+    "specials",
+    multiple=True,
+    type=text_from,
+    metavar="TOKEN...",
+    help="Special tokens; they use reserved slots first.",
 )
-@click.option("--token", "tokens", multiple=True, type=text_from, metavar="TEXT...", help="Ordinary tokens, with any leading space.")
+@click.option(
+    "--token",
+    "tokens",
+    multiple=True,
+    type=text_from,
+    metavar="TEXT...",
+    help="Ordinary tokens, with any leading space.",
+)
 @force_option
 def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str, ...], force: bool) -> None:
     """Add tokens, and grow the model to match. Every old id stays."""

@@ -84,6 +84,18 @@ def any_of(strings: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(options) or "(?!)")
 
 
+def _screen(tokens: list[str]) -> tuple[str, str, Callable[[str], Any]]:
+    """Most texts hold no token. Looking for two characters that all these have shows that at memory speed."""
+    shared = set(tokens[0]).intersection(*tokens)
+    # Of the usual brackets, a closing one is the commonest in other text.
+    first, second, *_ = [
+        *sorted(shared, key=lambda char: (char.isalnum() or char.isspace(), char in ">]_", char)),
+        "",
+        "",
+    ]
+    return first, second, any_of(tokens).search
+
+
 class Cutter:
     """Finds added tokens as `tokenizers` does: first those matched on raw text, then the rest in what is left."""
 
@@ -91,24 +103,22 @@ class Cutter:
         self._tokens = {token.content: token for token in tokens}
         stages = ([t.content for t in self._tokens.values() if t.normalized == later] for later in (False, True))
         self._stages = [any_of(stage) for stage in stages if stage]
-        # Most texts hold no token. `in` and a regex with a literal prefix both show that at memory speed.
         openings = {content[0] for content in self._tokens}
-        self._screens = [("", any_of(self._tokens).search)]
-        if len(openings) <= FEW_OPENINGS:
-            self._screens = [(first, any_of(t for t in self._tokens if t[0] == first).search) for first in openings]
+        groups = [[content for content in self._tokens if content[0] == opening] for opening in openings]
+        self._screens = list(map(_screen, groups if len(groups) <= FEW_OPENINGS else [list(self._tokens)]))
 
     def occurs_in(self, text: str) -> bool:
-        for opening, search in self._screens:
-            if opening in text and search(text, text.find(opening)):
+        for first, second, search in self._screens:
+            if first in text and second in text and search(text):
                 return True
         return False
 
     def find_all(self, texts: Sequence[str]) -> dict[int, list[Cut]]:
         rows = {
             row
-            for opening, search in self._screens
+            for first, second, search in self._screens
             for row, text in enumerate(texts)
-            if opening in text and search(text, text.find(opening))
+            if first in text and second in text and search(text)
         }
         return {row: self.find(texts[row]) for row in rows}
 

@@ -121,7 +121,14 @@ class Engine(ABC):
 
     def warm_up(self) -> bool:
         """Start the kernel now, and return whether it runs."""
-        return bool(self.switch and self.switch.start())
+        if kernel := self.switch and self.switch.start():
+            kernel.warm_up()
+        return bool(kernel)
+
+    def objects(self) -> Any:
+        """The kernel's maker of Python lists, if it runs."""
+        kernel = self.switch and self.switch.encoder
+        return kernel and kernel.objects
 
     def safe_cut(self, text: str, start: int) -> int | None:
         """A place shortly after `start` where the halves encode as the whole does, if one is known."""

@@ -4,9 +4,10 @@ import codecs
 import operator
 from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 Skipped = frozenset[int]
+MANY_IDS = 32
 
 
 class Stream(Protocol):
@@ -38,16 +39,27 @@ class TableDecoder:
     """For tokens that always spell the same bytes, which `spell` gives (`None` for an id with no token).
 
     If the text's first token is spelled otherwise, `opening` gives its bytes, or `None` to leave that to a later one.
+    Otherwise, given the `engine`, its kernel does the joining once it runs.
     """
 
     def __init__(
-        self, spell: Callable[[int], bytes | None], opening: Callable[[int], bytes | None] | None = None
+        self,
+        spell: Callable[[int], bytes | None],
+        opening: Callable[[int], bytes | None] | None = None,
+        engine: Any = None,
     ) -> None:
-        self._spell, self._opening = spell, opening
+        self._spell, self._opening, self._engine = spell, opening, engine
+        self._spellers = lru_cache(8)(self._speller)
         self._tables = lru_cache(8)(lambda skipped: _Spellings(spell, skipped).__getitem__)
 
     def decode(self, ids: Sequence[int], skipped: Skipped) -> str:
-        return self.spell(ids, skipped, False)[0].decode("utf-8", "replace")
+        is_fast = len(ids) >= MANY_IDS and type(ids) is list and self._engine is not None and self._engine.objects()
+        data = self._spellers(skipped)(ids) if is_fast else None
+        return (self.spell(ids, skipped, False)[0] if data is None else data).decode("utf-8", "replace")
+
+    def _speller(self, skipped: Skipped) -> Any:
+        spellings = [b"" if id in skipped else self._spell(id) or b"" for id in range(self._engine.size)]
+        return self._engine.objects().speller(spellings)
 
     def stream(self, skipped: Skipped) -> Stream:
         return _TableStream(self, skipped)

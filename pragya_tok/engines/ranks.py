@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -145,7 +146,9 @@ class RankEngine(Engine):
 
     def _decoder(self) -> Decoder:
         spellings = {id: token for token, id in self.ranks.items()}
-        return TableDecoder((spellings | {id: token.encode() for token, id in self.special_ids.items()}).get)
+        return TableDecoder(
+            (spellings | {id: token.encode() for token, id in self.special_ids.items()}).get, engine=self
+        )
 
     def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, limit: int | None) -> Ragged:
         return self._around_added(texts, muted, partial(self._encode_plain, limit=limit))
@@ -161,7 +164,7 @@ class RankEngine(Engine):
         def encode_share(rows: slice) -> Ragged:
             return Ragged.from_arrays([self._with_library(text) for text in texts[rows]])
 
-        return Ragged.join(parallel_map(encode_share, shares(running_total(map(len, texts)))))
+        return Ragged.join(parallel_map(encode_share, shares(list(accumulate(map(len, texts), initial=0)))))
 
     def _with_library(self, text: str) -> Any:
         text = well_formed(text)

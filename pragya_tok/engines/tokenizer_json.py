@@ -118,10 +118,7 @@ class JsonEngine(Engine):
         return {id: token for id in range(self.size) if (token := self.library.model.id_to_token(id)) is not None}
 
     def _decoder(self) -> Decoder:
-        verbatim = {
-            t.content for t in self.added.values() if t.special or self.library.model.token_to_id(t.content) is None
-        }
-        return decoder_for(self.library, steps_of(self._stages.get("decoder")), self.tokens, verbatim)
+        return decoder_for(self, self.library, steps_of(self._stages.get("decoder")))
 
     def _build_muting(self, muted: Muted) -> tokenizers.Tokenizer:
         """The library's own switch would still let the model, or a normalizer, make a muted token out of text."""
@@ -146,7 +143,7 @@ class JsonEngine(Engine):
         with library_errors("Cannot encode this text: tokenizers fails on it"):
             encode = library.encode_batch if locates else library.encode_batch_fast
             encodings = encode(inputs, add_special_tokens=False)
-        result = _located(encodings) if locates else Ragged.from_lists([encoding.ids for encoding in encodings])
+        result = _located(encodings) if locates else Ragged.from_lists(encoding.ids for encoding in encodings)
         if not marked:
             return result
         marks = np.zeros(len(texts), ID)

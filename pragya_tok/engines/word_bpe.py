@@ -127,7 +127,7 @@ class WordBpeEngine(Engine):
     def _decoder(self) -> Decoder:
         spellings = {id: _spaced(token).encode() for token, id in self._ids.items()}
         spellings |= {id: f"{token} ".encode() for token, id in self.special_ids.items()}
-        return _WordDecoder(TableDecoder(spellings.get))
+        return _WordDecoder(TableDecoder(spellings.get, engine=self))
 
     def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, limit: int | None) -> Ragged:
         return self._checked(self._around_added(texts, muted, self._encode_plain))

@@ -2,8 +2,6 @@
 
 import importlib
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,9 +12,6 @@ from pragya_tok.core.layout import Layout
 from pragya_tok.hf.encodings import LazyEncodings
 from pragya_tok.hf.options import Options
 from pragya_tok.ragged import Array, Ragged
-
-# From this many ids on, it pays to share ready-made ints rather than make one for each.
-MANY_IDS = 20_000
 
 
 def batch_encoding(data: dict[str, Any], encodings: LazyEncodings, sequence_count: int) -> BatchEncoding:
@@ -55,7 +50,7 @@ def result_of(
             {name: as_tensor(array, kind) for name, array in arrays.items()}, encodings, batch.sequence_count
         )
 
-    data = {name: _lists(layout, column, batch.engine.size) for name, column in columns.items()}
+    data = {name: _lists(layout, column, batch.engine.objects()) for name, column in columns.items()}
     if not (is_batch or kind or options.return_overflowing_tokens):
         data = {name: rows[0] for name, rows in data.items()}
     data |= {name: values.tolist() for name, values in counts.items()}
@@ -67,23 +62,15 @@ def _rectangle(layout: Layout, column: Ragged | list[int], width: int) -> Array:
     return values.astype(np.int64, copy=False).reshape(len(layout), width, *values.shape[1:])
 
 
-def _lists(layout: Layout, column: Ragged | list[int], size: int) -> list[Any]:
+def _lists(layout: Layout, column: Ragged | list[int], objects: Any) -> list[Any]:
     if isinstance(column, list):
-        if len(set(column)) == 1:
-            return [column[:1] * length for length in layout.lengths.tolist()]
-        return [row.tolist() for row in layout.label(column).rows()]
-    values, bounds = column.ids, list(pairwise(column.offsets.tolist()))
-    if values.ndim == 2:
-        starts, ends = values.T
-        return [
-            list(zip(starts[first:last].tolist(), ends[first:last].tolist(), strict=True)) for first, last in bounds
-        ]
-    if len(values) >= MANY_IDS:
-        ints = _ints(size)
-        return [ints.take(values[first:last]).tolist() for first, last in bounds]
-    return [values[first:last].tolist() for first, last in bounds]
-
-
-@lru_cache(4)
-def _ints(size: int) -> Array:
-    return np.arange(size).astype(object)
+        if len(set(column)) > 1:
+            return _lists(layout, layout.label(column), objects)
+        return (
+            objects.repeats(column[0], layout.lengths) if objects else [column[:1] * n for n in layout.lengths.tolist()]
+        )
+    if objects:
+        return objects.lists(column)
+    if column.ids.ndim == 2:
+        return [list(zip(*row.T.tolist(), strict=True)) for row in column.rows()]
+    return [row.tolist() for row in column.rows()]

@@ -4,7 +4,7 @@ import numpy as np
 
 from pragya_tok.kernel.jit import compiled
 from pragya_tok.kernel.merging import merge_alone, read_lane, scratch_for
-from pragya_tok.kernel.packing import pack
+from pragya_tok.kernel.packing import pack, table_of_zeros
 from pragya_tok.kernel.tables import BYTES, NONE, Tables, add_pair, add_whole, symbol_length
 from pragya_tok.kernel.vocabulary import ANY_SPLIT, Merges
 from pragya_tok.ragged import Array
@@ -16,8 +16,8 @@ def build_tables(merges: Merges) -> Tables:
     tables = Tables(
         ids=np.array([*merges.byte_ids, *merges.ids], np.int32),
         byte_pairs=np.full(BYTES * BYTES, NONE, np.uint32),
-        pairs=np.zeros(slots, np.uint64),
-        wholes=np.zeros(slots, np.uint64),
+        pairs=table_of_zeros(slots, np.uint64),
+        wholes=table_of_zeros(slots, np.uint64),
         spellings=np.frombuffer(spellings, np.uint8),
         starts=starts,
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from pragya_tok.kernel.hashing import MIX, REMIX, hash_bytes, same_bytes
 from pragya_tok.kernel.jit import inlined, int64, load_word, prefetch, store_word, uint64
+from pragya_tok.kernel.packing import table_of_zeros
 from pragya_tok.ragged import Array
 
 BUCKET_BITS = 18
@@ -38,9 +39,7 @@ class Cache(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Cache":
-        size = BUCKET_WORDS << BUCKET_BITS
-        words = np.zeros(size + BUCKET_WORDS, np.uint64)
-        return cls(words[-words.ctypes.data % 64 // 8 :][:size], np.zeros(SPILL_SIZE, np.int32))
+        return cls(table_of_zeros(BUCKET_WORDS << BUCKET_BITS, np.uint64), table_of_zeros(SPILL_SIZE, np.int32))
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Run the compiled loop from Python, on as many threads as the work pays for."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,26 +11,27 @@ from pragya_tok.kernel.cache import OUT_SLACK, Cache
 from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts
 from pragya_tok.kernel.jit import specialised
 from pragya_tok.kernel.merging import scratch_for
+from pragya_tok.kernel.objects import Objects
 from pragya_tok.kernel.packing import PADDING, Share, divide
 from pragya_tok.kernel.splitter import Splitter, backtracking_error
 from pragya_tok.kernel.tables import Tables
 from pragya_tok.kernel.vocabulary import Merges
-from pragya_tok.ragged import ID, Array, Ragged
-from pragya_tok.threads import LARGEST_SHARE, MAX_THREADS, parallel_map
+from pragya_tok.ragged import ID, Ragged
+from pragya_tok.threads import MAX_THREADS, parallel_map, thread_count
 from pragya_tok.unicode import well_formed
 
 NO_LIMIT = 1 << 62
-USUAL_SHARE = 8 * LARGEST_SHARE
+OUT_SIZE = 1 << 22
 SHORT_TEXT = 1 << 15
 
 
 class Workspace:
-    """What one thread needs to itself."""
+    """What one thread needs to itself. A call's ids gather in `out`, as fresh memory costs more than encoding does."""
 
     def __init__(self, splitter: Splitter, tables: Tables) -> None:
-        self.state = (splitter, tables, Cache.empty(), empty_block())
-        self.scratch = scratch_for(BLOCK_SCRATCH)
-        self.out = np.empty(USUAL_SHARE + OUT_SLACK, ID)
+        self.cache, self.scratch = Cache.empty(), scratch_for(BLOCK_SCRATCH)
+        self.state = (splitter, tables, self.cache, empty_block())
+        self.out, self.used = np.empty(OUT_SIZE, ID), 0
         self.bounds = np.zeros(2, np.int64)
 
 
@@ -37,16 +39,45 @@ class Encoder:
     def __init__(self, automaton: Automaton, merges: Merges) -> None:
         self.automaton = automaton
         self._tables = build_tables(merges)
+        # A list's `pop` and `append` are atomic, so no lock is held that a fork could leave locked.
         self._idle: list[Workspace] = []
         space = self._borrow()
         self._run = specialised(encode_texts, *space.state, space.scratch, PADDING, space.bounds, 0, space.out)
-        self._give_back(space)
+        self._idle.append(space)
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(int(self._tables.ids.max()) + 1)
+
+    def warm_up(self) -> None:
+        """Do now all that the first calls would: compile the rest, and have each thread's memory handed over."""
+        spaces = [self._borrow() for _ in range(thread_count())]
+        for space in spaces:
+            for array in (*space.cache, space.scratch.ravel(), space.out):
+                array[::512] |= 0
+        self._idle += spaces
+        _ = self.objects
 
     def encode(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
         """Each text's ids; with a limit, only its first ones, and the rest of the text is not read."""
         jobs = divide(texts, self.automaton if limit is None else None)
-        parts = parallel_map(lambda job: self._encode_share(job, NO_LIMIT if limit is None else limit), jobs)
-        ids, offsets = Ragged.join(parts)
+        held: list[Workspace] = []
+
+        def work(job: Share) -> Ragged:
+            packed, space = job.pack(), self._borrow(held)
+            try:
+                return self._encode_packed(space, *packed, NO_LIMIT if limit is None else limit)
+            finally:
+                held.append(space)
+
+        try:
+            parts = parallel_map(work, jobs)
+            ids, offsets = Ragged.join(parts) if len(parts) > 1 else (parts[0].ids.copy(), parts[0].offsets)
+        finally:
+            while held and len(self._idle) < MAX_THREADS:
+                space = held.pop()
+                space.used = 0
+                self._idle.append(space)
         if len(offsets) > len(texts) + 1:
             first_rows = np.cumsum([0, *(len(job.texts) for job in jobs[:-1])])
             offsets = np.delete(offsets, first_rows[[job.continues for job in jobs]])
@@ -61,36 +92,30 @@ class Encoder:
             space = self._borrow()
             space.bounds[1] = len(data)
             count = self._run(*space.state, space.scratch, data + PADDING, space.bounds, NO_LIMIT, space.out)
-            ids: list[int] = space.out[: max(count, 0)].tolist()
-            self._give_back(space)
+            ids: list[int] = space.out[:count].tolist() if count > 0 else []
+            self._idle.append(space)
             if count >= 0:
                 return ids
         return self.encode([text]).ids.tolist()
 
-    def _encode_share(self, share: Share, limit: int) -> Ragged:
-        text, bounds = share.pack()
-        space = self._borrow()
-        out: Array = space.out if len(text) <= USUAL_SHARE else np.empty(len(text) + OUT_SLACK, ID)
-        scratch = space.scratch
-        try:
-            while True:
-                offsets = bounds.copy()
-                count = self._run(*space.state, scratch, text, offsets, limit, out)
-                if count >= 0:
-                    return Ragged(out[:count].copy(), offsets)
-                if count == BACKTRACKS:
-                    raise backtracking_error()
-                scratch = scratch_for(max(NEEDS_SCRATCH - count, 2 * scratch.shape[1]))
-        finally:
-            self._give_back(space)
+    def _encode_packed(self, space: Workspace, text: bytes, bounds: np.ndarray, limit: int) -> Ragged:
+        """The ids may lie in the workspace, which must then stay with this call."""
+        room, scratch = len(text) + OUT_SLACK, space.scratch
+        # The last half is only ever borrowed, so that a very large call still encodes into memory that is warm.
+        is_kept = space.used + room <= OUT_SIZE // 2
+        out = space.out[space.used :] if room <= OUT_SIZE // 2 else np.empty(room, ID)
+        while True:
+            offsets = bounds.copy()
+            count = self._run(*space.state, scratch, text, offsets, limit, out)
+            if count >= 0:
+                space.used += count * is_kept
+                return Ragged(out[:count] if is_kept else out[:count].copy(), offsets)
+            if count == BACKTRACKS:
+                raise backtracking_error()
+            scratch = scratch_for(max(NEEDS_SCRATCH - count, 2 * scratch.shape[1]))
 
-    # A list's `pop` and `append` are atomic, so no lock is held that a fork could leave locked.
-    def _borrow(self) -> Workspace:
+    def _borrow(self, held: list[Workspace] | None = None) -> Workspace:
         try:
-            return self._idle.pop()
+            return (held or self._idle).pop()
         except IndexError:
             return Workspace(self.automaton.splitter, self._tables)
-
-    def _give_back(self, space: Workspace) -> None:
-        if len(self._idle) < MAX_THREADS:
-            self._idle.append(space)

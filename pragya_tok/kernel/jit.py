@@ -38,11 +38,11 @@ def step(function: F) -> F:
     return cast(F, numba.njit(function, _nrt=False, no_cpython_wrapper=True, error_model="numpy"))
 
 
-def compiled(function: F, allocates: bool = False) -> F:
+def compiled(function: F, **changes: bool) -> F:
     """Compile a function that Python calls, keeping the machine code on disk. It runs without the GIL."""
     # Numba only notices changes to the function's own file, so the cache's name carries a digest of the others.
     function.__qualname__ += "_" + _digest(sys.modules[function.__module__])
-    options = {"nogil": True, "_nrt": allocates, "error_model": "numpy"}
+    options = {"nogil": True, "_nrt": False, "error_model": "numpy"} | changes
     try:
         return cast(F, numba.njit(function, cache=True, **options))
     except RuntimeError:  # Neither this folder nor the user's cache folder can be written.
@@ -51,7 +51,32 @@ def compiled(function: F, allocates: bool = False) -> F:
 
 def allocating(function: F) -> F:
     """Like `compiled`, for a function that makes arrays or lists."""
-    return compiled(function, allocates=True)
+    return compiled(function, _nrt=True)
+
+
+def holding_the_gil(function: F) -> F:
+    """Like `compiled`, for a function that calls into Python's C API."""
+    return compiled(function, nogil=False)
+
+
+def c_function(name: str, arguments: int, returns: bool = True) -> Any:
+    """A function of Python's C API, whose arguments and result are each a size or an object's address."""
+    address = types.intp
+
+    @intrinsic
+    def call(_: Any, *values: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            word = context.get_value_type(address)
+            parts = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0], strict=True)
+            kind = ir.FunctionType(word if returns else ir.VoidType(), [word] * arguments)
+            # Numba may have declared it already, with pointers for its arguments.
+            function = builder.bitcast(cgutils.get_or_insert_function(builder.module, kind, name), kind.as_pointer())
+            result = builder.call(function, [context.cast(builder, value, given, address) for value, given in parts])
+            return result if returns else context.get_dummy_value()
+
+        return (address if returns else types.void)(types.StarArgTuple(values)), generate
+
+    return call
 
 
 def specialised(function: F, *arguments: Any) -> F:

@@ -1,7 +1,8 @@
 """Lay texts out as compiled code reads them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from pragya_tok.unicode import to_utf8
 
 # Compiled code reads whole words, which may overhang the last byte.
 PADDING = bytes(16)
+HUGE_PAGE = 2 << 20
+
+
+def table_of_zeros(size: int, dtype: Any) -> Array:
+    """For random access: NumPy asks for huge pages from 4 MB on, and only aligned ones spare the address look-ups."""
+    length = size * np.dtype(dtype).itemsize
+    memory = np.zeros((-(-length // HUGE_PAGE) + 1) * HUGE_PAGE, np.uint8)
+    return memory[-memory.ctypes.data % HUGE_PAGE :][:length].view(dtype)
 
 
 def pack(parts: Sequence[bytes]) -> tuple[bytes, Array]:
@@ -34,10 +43,9 @@ class Share(NamedTuple):
 
 def divide(texts: Sequence[str], automaton: Automaton | None) -> list[Share]:
     """Shares of like size. Given the automaton, long texts are cut too, where that cannot change their pieces."""
-    offsets = running_total(map(len, texts))
+    offsets = list(accumulate(map(len, texts), initial=0))
     result = []
     for rows in shares(offsets):
-        # A long text always opens its share.
         if automaton and rows.stop and offsets[rows.start + 1] - offsets[rows.start] > LARGEST_SHARE:
             result += [Share([texts[rows.start]], part) for part in _parts(texts[rows.start], automaton)]
             rows = slice(rows.start + 1, rows.stop)
