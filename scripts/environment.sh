@@ -2,6 +2,9 @@
 # state of pyproject.toml and of its arguments. PYTHON chooses the interpreter.
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Nothing is compiled at install time, so without this every import would compile its source again.
+unset PYTHONDONTWRITEBYTECODE
+
 # The tests and the demo need torch; the package does not.
 TORCH="torch==2.13.0"
 

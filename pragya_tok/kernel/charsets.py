@@ -5,7 +5,7 @@ Python's `unicodedata` follows another Unicode version, so it would give other p
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -18,6 +18,7 @@ CODE_POINTS = 0x110000
 # those stretches alike, and the first character speaks for the rest.
 _UNIFORM = ((0x40000, 0xDFFFF), (0xE1000, 0xEFFFF), (0xF0000, 0xFFFFD), (0x100000, 0x10FFFD))
 _NAMES_HIGH_CHARACTERS = re.compile(r"\\[xu]\{0*[4-9a-fA-F]\w{4}|\\[xu]\{\w{6}|\\U|(?i:nchar)|[\U00040000-\U0010ffff]")
+_ASCII_IN_ANY_CASE = re.compile(r"\(\?i:\[?[a-zA-Z]+\]?\)")
 
 
 class Prober:
@@ -36,10 +37,16 @@ class Prober:
         mask[ord(chars.only)] = True
         return mask
 
+    @cached_property
+    def _letters(self) -> str:
+        """All that an ASCII letter can match when case is ignored. Asking about these few is much quicker."""
+        return self._matched("(?i:[a-z])", sample_characters())
+
     def _ask(self, source: str) -> Array:
         uniform = () if _NAMES_HIGH_CHARACTERS.search(source) else _UNIFORM
         mask = np.zeros(CODE_POINTS, bool)
-        mask[code_points(self._matched(f"(?:{source})+", sample_characters(uniform)))] = True
+        candidates = self._letters if _ASCII_IN_ANY_CASE.fullmatch(source) else sample_characters(uniform)
+        mask[code_points(self._matched(f"(?:{source})+", candidates))] = True
         for first, last in uniform:
             mask[first : last + 1] = mask[first]
         return np.packbits(mask)

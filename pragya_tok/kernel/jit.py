@@ -112,7 +112,9 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, size: i
     array = context.make_array(kind)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     if context.enable_boundscheck:
-        last = builder.add(index, index.type(size * 8 // kind.dtype.bitwidth - 1))
+        last = builder.add(
+            index, index.type(max(size // context.get_abi_sizeof(context.get_data_type(kind.dtype)), 1) - 1)
+        )
         for edge in (index, last):
             cgutils.do_boundscheck(context, builder, edge, array.nitems)
     return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
@@ -141,7 +143,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start moving `array[index]` into the CPU's cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _pointer(context, builder, signature, arguments, 8, ir.IntType(8))
+        address = _pointer(context, builder, signature, arguments, 1, ir.IntType(8))
         number = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")

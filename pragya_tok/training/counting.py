@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pragya_tok.kernel.automaton import Automaton
-from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK
-from pragya_tok.kernel.packing import pack
-from pragya_tok.kernel.splitter import SPARE_EDGES, backtracking_error
+from pragya_tok.kernel.encoding import BACKTRACKS, empty_block
+from pragya_tok.kernel.packing import pack, table_of_zeros
+from pragya_tok.kernel.splitter import backtracking_error
 from pragya_tok.ragged import Array, gather, running_total
 from pragya_tok.training.counting_kernel import (
     COUNT,
@@ -27,8 +27,9 @@ from pragya_tok.unicode import to_utf8
 
 logger = logging.getLogger("pragya_tok")
 
-# A piece costs the learner about as much memory as this many of its bytes do.
-PIECE_COST = 4
+# A piece costs about as much memory as this many of its bytes do.
+PIECE_COST = 8
+OVERRUN = 1.5
 
 
 class Pieces(NamedTuple):
@@ -46,14 +47,18 @@ class Pieces(NamedTuple):
         )
 
 
+def _slots(count: int) -> Array:
+    return table_of_zeros(4 * count, np.uint64).reshape(count, 4)
+
+
 class Counter:
-    """Whenever the pieces outgrow twice the budget, and at the end, only the commonest that fit it are kept."""
+    """Whenever the pieces outgrow the budget by OVERRUN, and at the end, only the commonest that fit it are kept."""
 
     def __init__(self, automaton: Automaton, budget: int) -> None:
         self._splitter, self._budget = automaton.splitter, budget
-        self._edges = np.zeros(BLOCK + SPARE_EDGES, np.int64)
+        self._block = empty_block()
         self._state = np.zeros(5, np.int64)
-        self._counts = Counts(np.zeros((1 << 17, 4), np.uint64), np.zeros(1 << 23, np.uint8), self._state)
+        self._counts = Counts(_slots(1 << 17), np.zeros(1 << 23, np.uint8), self._state)
         self._has_dropped = False
 
     def count_all(self, batches: Iterable[Sequence[str]], prepare: Callable[[Sequence[str]], Sequence[str]]) -> Pieces:
@@ -77,19 +82,19 @@ class Counter:
 
     def _count(self, text: bytes, bounds: Array) -> None:
         self._state[ROW:] = 0
-        while (status := count_pieces(self._splitter, self._counts, text, bounds, self._edges)) == FULL:
-            slots, spellings, _ = self._counts
+        while (status := count_pieces(self._splitter, self._counts, text, bounds, self._block)) == FULL:
+            slots, spellings = len(self._counts.slots), self._counts.spellings
             if self._state[USED] + len(text) > len(spellings):
                 grown = np.zeros(2 * (self._state[USED] + len(text)), np.uint8)
                 grown[: self._state[USED]] = spellings[: self._state[USED]]
                 self._counts = self._counts._replace(spellings=grown)
-            elif self._weight() > 2 * self._budget:
+            elif self._weight() > OVERRUN * self._budget:
                 self._drop_rare()
             else:
-                self._refill(self._pieces(), len(slots) * (4 if len(slots) < 1 << 21 else 2))
+                self._refill(self._pieces(), slots * (16 if slots < 1 << 21 else 2))
         if status == BACKTRACKS:
             raise backtracking_error()
-        if self._weight() > 2 * self._budget:
+        if self._weight() > OVERRUN * self._budget:
             self._drop_rare()
 
     def _drop_rare(self) -> None:
@@ -104,6 +109,9 @@ class Counter:
         return Pieces(self._counts.spellings[: bounds[-1]].copy(), bounds, slots[filled, COUNT])
 
     def _refill(self, pieces: Pieces, slots: int) -> None:
-        self._counts = self._counts._replace(slots=np.zeros((slots, 4), np.uint64))
+        if slots == len(self._counts.slots):
+            self._counts.slots.fill(0)
+        else:
+            self._counts = self._counts._replace(slots=_slots(slots))
         self._state[:ROW] = 0
         add_counted(self._counts, np.pad(pieces.spellings, (0, 16)), pieces.bounds, pieces.counts)

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from pragya_tok.kernel.cache import KEY_BYTES, key_of
+from pragya_tok.kernel.cache import KEY_BYTES, TOP_BYTE, key_of
 from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK, split_block
 from pragya_tok.kernel.hashing import MIX, REMIX, same_bytes
-from pragya_tok.kernel.jit import compiled, inlined, int64, prefetch, uint64
+from pragya_tok.kernel.jit import compiled, inlined, int64, prefetch, step, uint64
 from pragya_tok.kernel.splitter import FREE_RESCANS, RESCANS_PER_BYTE, SPARE_EDGES, Splitter
 from pragya_tok.ragged import Array
 
@@ -50,32 +50,51 @@ def _add(counts: Counts, text: Any, start: int, length: int, times: Any) -> None
     counts.state[USED] += length
 
 
+@step
+def _add_in_parts(counts: Counts, text: Any, start: int, stop: int) -> None:
+    while start < stop:
+        cut = min(stop, start + LONGEST_PIECE)
+        while cut < stop and text[cut] & 0xC0 == 0x80:
+            cut -= 1
+        _add(counts, text, start, cut - start, 1)
+        start = cut
+
+
+@inlined
+def _count_block(counts: Counts, text: Any, block: Any, count: Any) -> None:
+    words = counts.slots.reshape(-1)
+    for piece in range(count):
+        low, high = key_of(text, block.edge[piece], block.edge[piece + uint64(1)] - block.edge[piece])
+        block.low[piece], block.high[piece] = low, high
+        block.bucket[piece] = _home(counts.slots, low, high) * uint64(4)
+        prefetch(words, block.bucket[piece])
+    for piece in range(count):
+        at, high = block.bucket[piece], block.high[piece]
+        # Most pieces are short, known, and in their home slot.
+        if words[at + uint64(LOW)] == block.low[piece] and words[at + uint64(HIGH)] == high and high >> TOP_BYTE:
+            words[at + uint64(COUNT)] += uint64(1)
+        else:
+            _add_in_parts(counts, text, block.edge[piece], block.edge[piece + uint64(1)])
+
+
 @compiled
-def count_pieces(splitter: Splitter, counts: Counts, text: Any, bounds: Array, edges: Array) -> int:
+def count_pieces(splitter: Splitter, counts: Counts, text: Any, bounds: Array, block: Any) -> int:
     """Go on from ROW and AT. Returns DONE, BACKTRACKS, or FULL if the tables need more room first."""
-    state = counts.state
+    state, edges = counts.state, block.edge
     while state[ROW] < len(bounds) - 1:
         end = bounds[state[ROW] + 1]
         while state[AT] < end:
             count, at, rescanned = split_block(splitter, text, state[AT], end, edges, BLOCK)
             size = edges[count] - edges[0]
             most_new = BLOCK + SPARE_EDGES + size // (LONGEST_PIECE - 3)
-            if 2 * (state[PIECES] + most_new) > len(counts.slots) or state[USED] + size + 16 > len(counts.spellings):
+            if 3 * (state[PIECES] + most_new) > 2 * len(counts.slots) or state[USED] + size + 16 > len(
+                counts.spellings
+            ):
                 return FULL
             state[AT], state[RESCANNED] = at, state[RESCANNED] + rescanned
             if state[RESCANNED] > RESCANS_PER_BYTE * len(text) + FREE_RESCANS:
                 return BACKTRACKS
-            for piece in range(count):
-                low, high = key_of(text, edges[piece], min(edges[piece + 1] - edges[piece], LONGEST_PIECE))
-                prefetch(counts.slots.reshape(-1), _home(counts.slots, low, high) * uint64(4))
-            for piece in range(count):
-                start, stop = edges[piece], edges[piece + 1]
-                while start < stop:
-                    cut = min(stop, start + LONGEST_PIECE)
-                    while cut < stop and text[cut] & 0xC0 == 0x80:
-                        cut -= 1
-                    _add(counts, text, start, cut - start, 1)
-                    start = cut
+            _count_block(counts, text, block, uint64(count))
         state[ROW] += 1
     return DONE
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from pragya_tok.kernel.jit import allocating, inlined
+from pragya_tok.kernel.jit import allocating, inlined, prefetch
 from pragya_tok.ragged import Array
 
 NO_PAIR = -1
 DENSE_ALPHABET = 2048
+LOOKAHEAD = 6
 # By position: the pair that starts there, its word, and how far the next and previous symbols are (0 for none).
 POSITION = np.dtype([("pair", np.int32), ("word", np.int32), ("ahead", np.int16), ("behind", np.int16)])
 # By pair: its occurrences are the `size` positions from `first` on, less any that have since come to hold another.
@@ -143,7 +144,14 @@ def _merge(
 ) -> tuple[int, int]:
     """Join each occurrence of a pair, left to right. Returns the new total of pairs, and the count of `touched`."""
     first_new, count = total, 0
-    for at in occurrences[pairs[best].first : pairs[best].first + pairs[best].size]:
+    places = occurrences[pairs[best].first : pairs[best].first + pairs[best].size]
+    for index, at in enumerate(places):
+        # Memory is the cost: fetch a position well ahead, and what it points to once it has arrived.
+        prefetch(positions, places[min(index + 2 * LOOKAHEAD, len(places) - 1)])
+        soon = places[min(index + LOOKAHEAD, len(places) - 1)]
+        prefetch(counts, positions[soon].word)
+        prefetch(pairs, max(positions[soon - positions[soon].behind].pair, 0))
+        prefetch(pairs, max(positions[soon + positions[soon].ahead].pair, 0))
         here = positions[at]
         if here.pair != best:
             continue

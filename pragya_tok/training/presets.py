@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-DEFAULT_PIECE_MB = 16
+DEFAULT_PIECE_MB = 20
 
 
 @dataclass(frozen=True)
