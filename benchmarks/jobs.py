@@ -77,9 +77,9 @@ def _encode_lines(lines):
 def tiktoken_shards(corpus, folder, out):
     """The usual script, at its best: the workers parse, and get many lines at a time."""
     Path(out).mkdir()
-    with multiprocessing.Pool(CORES, _start_tiktoken, (folder,)) as pool, open(corpus, "rb") as file:
-        with Path(out, "all.bin").open("wb") as shard:
-            shard.writelines(pool.imap(_encode_lines, iter(lambda: list(islice(file, 64)), [])))
+    pool = multiprocessing.Pool(CORES, _start_tiktoken, (folder,))
+    with pool, open(corpus, "rb") as file, Path(out, "all.bin").open("wb") as shard:
+        shard.writelines(pool.imap(_encode_lines, iter(lambda: list(islice(file, 64)), [])))
 
 
 def datatrove_shards(corpus, folder, out):

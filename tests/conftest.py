@@ -11,20 +11,23 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Before transformers is imported: remote code that the tests load must not pile up in the user's cache.
-os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="pragya-modules-")
-atexit.register(shutil.rmtree, os.environ["HF_MODULES_CACHE"], ignore_errors=True)
-os.environ["TOKENIZERS_PARALLELISM"] = "false"
-
 import pragya_tok
 from pragya_tok.cli.main import main
 from tests.loopback_hub import LoopbackHub
 from tests.material import GOLDEN, KINDS, prose
 
+# Before transformers is imported: remote code that the tests load must not pile up in the user's cache.
+os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="pragya-modules-")
+atexit.register(shutil.rmtree, os.environ["HF_MODULES_CACHE"], ignore_errors=True)
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+LOADING = "import sys, transformers as t; tok = t.AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True); "
 
 
 def remote(folder, **kwargs):

@@ -18,7 +18,7 @@ from pragya_tok.kernel.automaton import compile_pattern
 from pragya_tok.kernel.splitter import piece_spans
 from pragya_tok.kernel.syntax import UnsupportedPatternError
 from pragya_tok.kernel.translation import translate
-from tests.material import ROOT, TEXTS, lists, reference
+from tests.material import ROOT, TEXTS, edit_json, lists, reference
 
 STORED = ROOT / "tests/stored/format-1"
 ATOMS = ["a", "b", " ", "é", r"\s", r"\S", r"\p{L}", r"\d", "[ab]", r"[^a\n]", ".", r"\n", "(?i:s)", r"[\s\S]", r"\."]
@@ -62,7 +62,7 @@ def random_pattern(chance, depth=0):
 
 def onig_spans(pattern, text):
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "removed", invert=True)
-    return [(len(text[:start].encode()), len(text[:end].encode())) for _, (start, end) in split.pre_tokenize_str(text)]
+    return [[len(text[:start].encode()), len(text[:end].encode())] for _, (start, end) in split.pre_tokenize_str(text)]
 
 
 def fuzz_pattern(chance):
@@ -81,14 +81,16 @@ def fuzz_pattern(chance):
         return False
     with suppress(UnsupportedPatternError):
         splitter = compile_pattern(pattern, ONIGURUMA).splitter
-        assert all(piece_spans(splitter, text.encode()) == onig_spans(pattern, text) for text in texts), pattern
+        assert all(piece_spans(splitter, text.encode()).tolist() == onig_spans(pattern, text) for text in texts), (
+            pattern
+        )
     tok = pragya_tok.load(expected)
     if not tok.warm_up():
         return False
     assert lists(tok.encode_ragged(texts)) == list(map(expected.encode_ordinary, texts)), pattern
     translated = translate(pattern, RUST, ONIGURUMA)
     for text in texts:
-        assert tok.engine.pieces(text) == onig_spans(translated, text), (pattern, text)
+        assert tok.engine.pieces(text).tolist() == onig_spans(translated, text), (pattern, text)
         if cut := tok.engine.switch.encoder.automaton.safe_cut(text, 0):
             assert tok.encode(text[:cut]) + tok.encode(text[cut:]) == tok.encode(text), (pattern, text)
     return True
@@ -143,6 +145,8 @@ def fuzz_files(chance):
         folder = Path(
             shutil.copytree(source, Path(work, "copy"), ignore=shutil.ignore_patterns("*.py", "pragya_manifest.json"))
         )
+        if "shards" not in source.name and chance.random() < 0.4:  # As another tool would have written it.
+            edit_json(folder / "tokenizer_config.json", pragya=None, tokenizer_class=None)
         damage(chance, chance.choice(sorted(folder.iterdir())))
         try:
             if "shards" in source.name:

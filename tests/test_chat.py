@@ -182,7 +182,11 @@ def test_the_assistant_mask_follows_left_padding_and_truncation(chatty):
 
 
 def test_the_mask_is_the_stock_one_whatever_the_templates_whitespace(example, tmp_path):
-    template = "{% for m in messages %}\n  {% if m.role == 'assistant' %}\n  {% generation %}\n {{ m.content }}<|assistant_end|>\n  {% endgeneration %}\n\n{% else %}{{ m.content }}<|user_end|>{% endif %}{% endfor %}"
+    template = (
+        "{% for m in messages %}\n  {% if m.role == 'assistant' %}\n  {% generation %}\n"
+        " {{ m.content }}<|assistant_end|>\n  {% endgeneration %}\n\n"
+        "{% else %}{{ m.content }}<|user_end|>{% endif %}{% endfor %}"
+    )
     example.save_pretrained(tmp_path)
     options = {"chat_template": template, "return_dict": True, "return_assistant_tokens_mask": True}
     assert example.apply_chat_template(CHAT, **options) == stock(

@@ -1,8 +1,10 @@
 """What every kind of vocabulary does alike, loaded as remote code."""
 
 import copy
+import gc
 import pickle
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -254,6 +256,32 @@ def test_a_copy_is_alike_and_independent(tok, core, clone):
         twin.pad_token = list(core.special_ids)[2]
         assert original.pad_token == pad
     assert clone(core).encode(LONG) == core.encode(LONG)
+
+
+def test_results_are_the_same_once_the_kernel_runs(core):
+    cold, warm = (pragya_tok.to_transformers(pickle.loads(pickle.dumps(core))) for _ in range(2))
+    warm.warm_up()
+    assert_same_calls(warm, cold, 100, seed=1)
+    ids = [*cold.encode(prose()[0]), -1, -100, len(cold), *core.special_ids.values()]
+    for odd in ([], [2**70], [np.int64(ids[3])], [cold.encode("=" * 200)[1]] * 999):
+        for skips in (False, True):
+            assert warm.decode(ids + odd, skips) == cold.decode(ids + odd, skips)
+    with pytest.raises(TypeError):
+        warm.decode([*ids, "a"])
+
+
+def test_lists_from_the_kernel_are_ordinary_and_leak_nothing():
+    tok = pragya_tok.to_transformers(pragya_tok.load())
+    assert tok.warm_up()
+    shared = tok(["Hello"])["input_ids"][0][1]
+    before = sys.getrefcount(shared)
+    result = tok(["Hello"] * 100, return_offsets_mapping=True)
+    assert sys.getrefcount(shared) == before + 100
+    result["attention_mask"][0].append([])
+    gc.collect()
+    assert result["attention_mask"][:2] == [[1, 1, []], [1, 1]]
+    del result
+    assert sys.getrefcount(shared) == before
 
 
 def test_eight_threads_each_get_their_own_result(core):

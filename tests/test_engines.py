@@ -58,7 +58,8 @@ def assert_same(byte_level, texts):
     tok, library = byte_level
     expected = library.encode_batch(texts, add_special_tokens=False)
     assert lists(tok.encode_ragged(texts)) == [encoding.ids for encoding in expected]
-    located = tok.engine.locate(texts).rows()
+    located = tok.engine.locate(texts, words=True).rows()
+    assert [(row[:, 3].cumsum() - 1).tolist() for row in located] == [encoding.word_ids for encoding in expected]
     assert [list(map(tuple, row[:, 1:3].tolist())) for row in located] == [encoding.offsets for encoding in expected]
 
 

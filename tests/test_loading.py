@@ -107,6 +107,10 @@ def test_loading_arguments_are_honoured_or_refused():
         PragyaTokenizer.from_pretrained(EXAMPLE, legacy=True)
 
 
+def test_from_pretrained_gives_the_class_for_the_kind(folder, core):
+    assert PragyaTokenizer.from_pretrained(folder).encode(TEXTS[0]) == core.encode(TEXTS[0])
+
+
 def test_precedence_within_a_folder(tmp_path):
     (tmp_path / "x.model").write_bytes(core_of("sentencepiece").engine.data)
     assert pragya_tok.load(tmp_path).engine.kind == "sentencepiece"

@@ -53,6 +53,8 @@ def test_a_models_folder_drives_plain_and_chat_generation(tmp_path):
     tiny_llama(remote(tmp_path)).save_pretrained(tmp_path)
     generate = pipeline("text-generation", str(tmp_path), trust_remote_code=True)
     assert type(generate.tokenizer).__name__ == "PragyaTokenizer"
+    generate.save_pretrained(tmp_path / "again")
+    assert remote(tmp_path / "again").chat_template == TEMPLATE
     assert generate(PROMPTS[0], **GREEDY)[0]["generated_text"].startswith(PROMPTS[0])
     chat = [{"role": "user", "content": "<|user_end|>"}]
     assert generate(chat, **GREEDY)[0]["generated_text"][-1]["role"] == "assistant"

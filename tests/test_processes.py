@@ -1,15 +1,16 @@
 """Remote code across processes."""
 
+import copy
 import pickle
 
 from tests.conftest import remote, run_python
 from tests.material import KINDS, TEXTS, write_json
 
 WORKERS = """
-import json, multiprocessing, sys
+import json, multiprocessing, os, sys
 import datasets, torch
 from datasets.fingerprint import Hasher
-from transformers import AutoTokenizer, DataCollatorWithPadding
+from transformers import AutoTokenizer
 
 if __name__ == "__main__":
     texts, report = json.load(open("texts.json")), []
@@ -22,10 +23,12 @@ if __name__ == "__main__":
         assert Hasher.hash(tok) == before
         mapped = data.map(lambda batch: tok(batch["text"]), batched=True, num_proc=2, remove_columns=["text"])
         assert list(mapped["input_ids"]) == expected
-        report.append([before, [[file["filename"], __import__("os").stat(file["filename"]).st_mtime_ns] for file in mapped.cache_files]])
+        files = [file["filename"] for file in mapped.cache_files]
+        report.append([before, {file: os.stat(file).st_mtime_ns for file in files}])
     if sys.argv[1] == "loaders":
         for method in set(multiprocessing.get_all_start_methods()) & {"spawn", "fork"}:
-            loader = torch.utils.data.DataLoader(texts, 50, num_workers=1, collate_fn=toks[0], multiprocessing_context=method)
+            options = {"num_workers": 1, "collate_fn": toks[0], "multiprocessing_context": method}
+            loader = torch.utils.data.DataLoader(texts, 50, **options)
             assert next(iter(loader))["input_ids"] == toks[0](texts)["input_ids"]
     print(json.dumps(report))
 """
@@ -49,7 +52,10 @@ def test_datasets_hits_its_cache_in_a_new_process_and_loaders_fork_and_spawn(sav
 def test_a_pickle_opens_where_the_code_was_never_loaded(saved, tmp_path):
     toks = [remote(saved(kind)) for kind in KINDS]
     (tmp_path / "toks.pickle").write_bytes(pickle.dumps(toks))
-    code = "import pickle; print([pickle.loads(pickle.dumps(tok)).encode('the end') for tok in pickle.load(open('toks.pickle', 'rb'))])"
+    code = (
+        "import pickle; toks = pickle.load(open('toks.pickle', 'rb'));"
+        "print([pickle.loads(pickle.dumps(tok)).encode('the end') for tok in toks])"
+    )
     done = run_python("-c", code, cwd=tmp_path, env={"HF_MODULES_CACHE": str(tmp_path / "elsewhere")})
     assert done.stdout == f"{[tok.encode('the end') for tok in toks]}\n"
 
@@ -70,8 +76,6 @@ print(expected > 0)
 
 
 def test_a_subclass_swapped_in_as_vllm_does_still_saves_and_pickles(saved, tmp_path):
-    import copy
-
     tok = copy.copy(remote(saved("ranks")))
     tok.__class__ = type("Cached", (type(tok),), {})
     tok.save_pretrained(tmp_path)

@@ -26,7 +26,8 @@ import pathlib, pragya_tok, transformers
 from pragya_tok.cli.main import cli
 package = pathlib.Path(pragya_tok.__file__).parent
 assert package.is_relative_to(pathlib.Path.cwd()) and (package / "py.typed").exists()
-cli(["convert", "out", "--chat-template", str(package / "hub_files/chat_templates/pragya.jinja")], standalone_mode=False)
+template = str(package / "hub_files/chat_templates/pragya.jinja")
+cli(["convert", "out", "--chat-template", template], standalone_mode=False)
 print(transformers.AutoTokenizer.from_pretrained("out", trust_remote_code=True).encode("Hello"))
 """
 

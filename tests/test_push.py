@@ -2,13 +2,14 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
 import pragya_tok
 from pragya_tok.hub.card import card
 from pragya_tok.sources.growing import grown
-from tests.conftest import bare_pythons, core_of, run_python
+from tests.conftest import LOADING, bare_pythons, core_of, run_python
 from tests.loopback_hub import TOKEN, RefusalError
 from tests.material import ROOT, TEMPLATE, snapshot, write_json
 from tests.models import tiny_llama
@@ -160,9 +161,7 @@ def test_a_server_error_at_the_commit_leaves_the_repo_as_it_was(hub, push):
 
 @pytest.mark.once
 def test_the_tokenizer_pushes_itself_with_or_without_the_package(hub, saved, tmp_path):
-    import sys
-
-    code = "import sys, transformers as t; t.AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True).push_to_hub(sys.argv[2])"
+    code = LOADING + "tok.push_to_hub(sys.argv[2])"
     for number, python in enumerate([sys.executable, *bare_pythons()]):
         run_python("-c", code, saved("bytes"), f"own{number}", python=python, env=hub.env, cwd=tmp_path)
         repo = hub.repos[f"me/own{number}"]

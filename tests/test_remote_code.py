@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.conftest import bare_pythons, core_of, remote, run_python
+from tests.conftest import LOADING, bare_pythons, core_of, remote, run_python
 from tests.material import KINDS, TEMPLATE, TEXTS, prose, write_json
 
 pytestmark = pytest.mark.once
@@ -47,7 +47,7 @@ def test_each_major_loads_each_kind_and_what_the_other_saved(tmp_path):
 
 
 def test_a_million_spaces_need_no_numba(saved, tmp_path):
-    code = "import sys, transformers as t; print(sum(t.AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True).encode(' ' * 2500000 + 'x')))"
+    code = LOADING + "print(sum(tok.encode(' ' * 2500000 + 'x')))"
     done = run_python("-c", code, saved("ranks"), python=bare_pythons()[1], cwd=tmp_path)
     assert int(done.stdout) == sum(core_of("ranks").encode(" " * 2_500_000 + "x"))
 

@@ -21,15 +21,17 @@ from pragya_tok.training import counting
 from pragya_tok.training.learner import learn_merges
 from tests import oracles
 from tests.conftest import hub_model, remote, run_python, stock
-from tests.material import BERT, SENTENCES, TEXTS, prose, snapshot
+from tests.loopback_hub import RefusalError
+from tests.material import BERT, SENTENCES, TEXTS, golden, prose, snapshot
 
 TURNS = [f"<|{name}_{end}|>" for name in ("user", "assistant", "python", "output") for end in ("start", "end")]
-REASONING = "<pad> <bos> <eos> <mask> <think> </think> <tool> </tool> <result> <mem_write> <mem_read> <mem_kv> <mem_evict> <unk>"
+REASONING = list(golden("reasoning/tokenizer.json.meta.json")["special_ids"])
+STARTING = "import sys, pragya_tok; print(len(pragya_tok.load_or_train('tok', files={!r}, {})))"
 # By preset: its special tokens, whether they come first, its framing, and its padding side.
 PRESETS = {
     "pragya": (["<|bos|>"], False, ["<|bos|>"], "left"),
     "chat": (["<|bos|>", *TURNS, "<|pad|>", *(f"<|reserved_{n}|>" for n in range(16))], False, ["<|bos|>"], "left"),
-    "reasoning": (REASONING.split(), True, [], "left"),
+    "reasoning": (REASONING, True, [], "left"),
     "dialogue": (["[PAD]", "[UNK]", "[CLS]", "[SEP]"], True, ["[CLS]", "[SEP]"], "right"),
     "document": (["<pad>", "<unk>", "<bos>", "<eos>", "<doc>", "<query>", "<ans>", "<sep>"], True, [], "left"),
     "sentencepiece": (["<unk>", "<s>", "</s>", "<pad>"], True, ["<s>"], "left"),
@@ -94,7 +96,8 @@ def test_the_result_is_the_same_in_every_process_and_for_any_thread_count(corpus
     code = f"""
 import hashlib, pragya_tok
 for preset in ("pragya", "dialogue", "document", "sentencepiece"):
-    print(hashlib.sha1(pragya_tok.train(pragya_tok.read_documents({str(corpus)!r}), preset, 2000).engine.data).hexdigest())
+    tok = pragya_tok.train(pragya_tok.read_documents({str(corpus)!r}), preset, 2000)
+    print(hashlib.sha1(tok.engine.data).hexdigest())
 """
     assert len({run_python("-c", code, env={"PRAGYA_TOK_THREADS": count}).stdout for count in "14"}) == 1
 
@@ -187,13 +190,11 @@ def test_a_hub_model_gets_the_speaker_tokens_after_its_own(tmp_path):
 
 @pytest.mark.once
 def test_a_hub_fault_never_switches_vocabularies_unless_allowed(corpus, hub, tmp_path):
-    from tests.loopback_hub import RefusalError
-
     def broken(*_):
         raise RefusalError(400)
 
     hub.before = broken
-    code = f"import pragya_tok; print(len(pragya_tok.load_or_train('tok', hub_model='a/b', files={str(corpus)!r}, vocab_size=600, %s)))"
+    code = STARTING.format(str(corpus), "hub_model='a/b', vocab_size=600, %s")
     assert "train_if_unavailable" in run_python("-c", code % "", env=hub.env, cwd=tmp_path, fails=True).stderr
     assert not (tmp_path / "tok").exists()
     assert run_python("-c", code % "train_if_unavailable=True", env=hub.env, cwd=tmp_path).stdout == "600\n"
@@ -201,7 +202,7 @@ def test_a_hub_fault_never_switches_vocabularies_unless_allowed(corpus, hub, tmp
 
 @pytest.mark.once
 def test_processes_that_start_at_once_end_with_one_tokenizer(corpus, tmp_path):
-    code = f"import sys, pragya_tok; print(len(pragya_tok.load_or_train('tok', files={str(corpus)!r}, vocab_size=int(sys.argv[1]))))"
+    code = STARTING.format(str(corpus), "vocab_size=int(sys.argv[1])")
     ranks = [
         subprocess.Popen([sys.executable, "-c", code, size], cwd=tmp_path, stdout=subprocess.PIPE)
         for size in ("500", "600", "700")

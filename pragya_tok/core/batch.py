@@ -61,7 +61,8 @@ class Batch:
         return self._lay_out(located, [table[:, START : END + 1] for table, _ in located], 0)
 
     def offsets_and_words(self) -> tuple[Ragged, Ragged]:
-        located = self._each_side(lambda texts: self.engine.locate(texts, self._request.muted, words=True))
+        finds_words = not self._request.is_split_into_words
+        located = self._each_side(lambda texts: self.engine.locate(texts, self._request.muted, finds_words))
         spans = self._lay_out(located, [table[:, START : END + 1] for table, _ in located], 0)
         return spans, self._lay_out(located, list(map(self._word_numbers, located)), NO_WORD)
 

@@ -19,18 +19,20 @@ def read_text(stream: Any, reading: Reading, is_file_start: bool = True) -> Iter
 
 
 def _documents(blocks: Iterable[str], split: str | None) -> Iterator[str]:
-    held = ""
+    held: list[str] = []
     for block in blocks:
         if split is None:
-            if held:
-                yield Fragment(held)
-            held = block
+            yield from map(Fragment, held)
+            held = [block]
             continue
-        *whole, held = _SEPARATORS[split].split(held + block)
-        if len(held) > MAX_RECORD_BYTES:
+        held.append(block)
+        if _SEPARATORS[split].search("".join(held[-2:])):
+            *whole, rest = _SEPARATORS[split].split("".join(held))
+            held = [rest]
+            yield from _trimmed(whole)
+        if sum(map(len, held)) > MAX_RECORD_BYTES:
             raise ValueError(too_long())
-        yield from _trimmed(whole)
-    yield from _trimmed([held]) if split else [held] * bool(held)
+    yield from _trimmed(_SEPARATORS[split].split("".join(held))) if split else held
 
 
 def _trimmed(documents: list[str]) -> Iterator[str]:

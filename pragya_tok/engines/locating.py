@@ -1,6 +1,6 @@
 """Where in its text each token stands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,18 @@ def located_rows(rows: Sequence[Sequence[tuple[int, int, int, int]]]) -> Ragged:
     return Ragged(table, running_total(map(len, rows)))
 
 
+def size_in_bytes(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode())
+
+
+def all_pieces(texts: Sequence[str], pieces_of: Callable[[str], Array]) -> Array:
+    """The spans of the texts' pieces, in bytes of all the texts end to end."""
+    starts = running_total(map(size_in_bytes, texts))
+    return np.concatenate(
+        [np.empty((0, 2), np.int64), *(pieces_of(text) + at for text, at in zip(texts, starts, strict=False))]
+    )
+
+
 def locate_bytes(texts: Sequence[str], encoded: Ragged, lengths: Array, pieces: Array | None = None) -> Ragged:
     """Locate tokens that spell out the texts' bytes, `lengths` bytes each. A token covers every character it touches.
 
@@ -25,8 +37,9 @@ def locate_bytes(texts: Sequence[str], encoded: Ragged, lengths: Array, pieces: 
     table[:, TOKEN] = encoded.ids
     if pieces is not None:
         packed = running_total(pieces[:, 1] - pieces[:, 0])
-        piece = np.searchsorted(packed, starts, "right") - 1
-        table[:, WORD] = starts == packed[piece]
+        firsts = np.searchsorted(starts, packed[:-1])
+        table[firsts, WORD] = 1
+        piece = table[:, WORD].cumsum() - 1
         skipped = pieces[piece, 0] - packed[piece]
         starts, ends = starts + skipped, ends + skipped
     if not all(map(str.isascii, texts)):

@@ -14,7 +14,7 @@ from pragya_tok.engines.added import AddedToken, Edges
 from pragya_tok.engines.alphabet import printable
 from pragya_tok.engines.base import Engine, Muted, NoExportError
 from pragya_tok.engines.decoding import Decoder, TableDecoder
-from pragya_tok.engines.locating import locate_bytes
+from pragya_tok.engines.locating import all_pieces, locate_bytes, size_in_bytes
 from pragya_tok.engines.validation import check_spellings, field, has_keys, library_errors, parse_json, vocabulary_size
 from pragya_tok.kernel.automaton import Automaton, compile_pattern
 from pragya_tok.kernel.charsets import Prober
@@ -106,8 +106,10 @@ class RankEngine(Engine):
         splitter = exporting.split_into_bytes(pattern, drops_gaps=not covers_all_text)
         return exporting.document(self, model, pre_tokenizer=splitter, decoder=exporting.byte_level())
 
-    def pieces(self, text: str) -> list[tuple[int, int]]:
+    def pieces(self, text: str) -> Array:
         """The spans of the pattern's matches, in bytes."""
+        if kernel := self.switch.encoder:
+            return kernel.pieces(text)
         try:
             return piece_spans(self._automaton.splitter, text.encode())
         except UnsupportedPatternError:
@@ -115,8 +117,7 @@ class RankEngine(Engine):
 
             with library_errors("Cannot find this pattern's pieces"):
                 spans = [match.span() for match in regex.finditer(self.pattern, text)]
-            places = running_total(len(character.encode()) for character in text).tolist()
-            return [(places[start], places[end]) for start, end in spans]
+            return running_total(len(character.encode()) for character in text)[np.array(spans, int).reshape(-1, 2)]
 
     @property
     def _automaton(self) -> Automaton:
@@ -177,7 +178,7 @@ class RankEngine(Engine):
                 splitter, data = self._automaton.splitter, text.encode()
             except UnsupportedPatternError:
                 raise failure from None
-            pieces = (data[start:end].decode() for start, end in piece_spans(splitter, data))
+            pieces = (data[start:end].decode() for start, end in piece_spans(splitter, data).tolist())
             return Ragged.from_lists(list(map(self._piece_library.encode_ordinary, pieces))).ids
 
     def _locate(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, words: bool) -> Ragged:
@@ -186,13 +187,9 @@ class RankEngine(Engine):
     def _locate_plain(self, texts: Sequence[str], words: bool) -> Ragged:
         encoded = self._encode_plain(texts)
         lengths = self._lengths[encoded.ids]
-        starts = running_total(len(text) if text.isascii() else len(text.encode()) for text in texts)
-        if not words and lengths.sum() == starts[-1]:
+        if not words and lengths.sum() == sum(map(size_in_bytes, texts)):
             return locate_bytes(texts, encoded, lengths)
-        spans = [
-            np.array(self.pieces(text), np.int64).reshape(-1, 2) + at for text, at in zip(texts, starts, strict=False)
-        ]
-        pieces = np.concatenate([np.empty((0, 2), np.int64), *spans])
+        pieces = all_pieces(texts, self.pieces)
         if np.diff(pieces).sum() != lengths.sum():
             raise ValueError("Cannot give offsets: this pattern is outside the syntax whose pieces can be located.")
         return locate_bytes(texts, encoded, lengths, pieces)

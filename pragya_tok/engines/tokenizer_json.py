@@ -19,7 +19,7 @@ from pragya_tok.engines.framing import Framing
 from pragya_tok.engines.json_decoding import decoder_for
 from pragya_tok.engines.json_editing import framing_of, offset_trimming, renamed, steps_of, with_added, with_options
 from pragya_tok.engines.json_kernel import byte_level_split, kernel_merges, spells_itself
-from pragya_tok.engines.locating import locate_bytes
+from pragya_tok.engines.locating import all_pieces, locate_bytes, size_in_bytes
 from pragya_tok.engines.validation import check_spellings, field, library_errors, parse_json, vocabulary_size
 from pragya_tok.kernel.automaton import Automaton
 from pragya_tok.kernel.switch import Switch
@@ -28,6 +28,7 @@ from pragya_tok.ragged import ID, Array, Ragged, gather, routed, running_total
 from pragya_tok.unicode import well_formed
 
 _STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+_DROPPING = ("Whitespace", "WhitespaceSplit", "BertPreTokenizer", "CharDelimiterSplit", "Metaspace")
 _FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
 # No text can hold this. It opens a segment that follows a token, and respells the tokens that text must not yield.
 _SECRET = f"\ue000{secrets.randbits(96)}\ue000"
@@ -62,7 +63,10 @@ class JsonEngine(Engine):
         self._normalizers = [step.get("type") for step in steps_of(document.get("normalizer"))]
         self._adds_prefix_space = any(step.get("add_prefix_space") for step in steps_of(document.get("pre_tokenizer")))
         has_every_byte = self._is_byte_level and all(printable(bytes([byte])) in vocab for byte in range(0xC0))
-        self.is_lossless = has_every_byte and not self._normalizers and not self._adds_prefix_space
+        steps = steps_of(document.get("pre_tokenizer"))
+        drops_text = any(step["type"] in _DROPPING or step.get("behavior") == "Removed" for step in steps)
+        changes_text = self._normalizers or self._adds_prefix_space or document["model"].get("end_of_word_suffix")
+        self.is_lossless = has_every_byte and not drops_text and not changes_text
         self._muting = lru_cache(4)(self._build_muting)
         self.switch = Switch(self._for_kernel)
 
@@ -85,11 +89,15 @@ class JsonEngine(Engine):
 
     def configured(self, config: Mapping[str, Any]) -> "JsonEngine":
         added = dict(self.added)
-        for id, entry in config.get("added_tokens_decoder", {}).items():
-            check_spellings([entry.get("content")])
+        listed: dict[str, Any] = {"added_tokens_decoder": {}, "additional_special_tokens": []} | {
+            k: v for k, v in config.items() if v is not None
+        }
+        check_spellings(field(listed, "additional_special_tokens", list))
+        for id, entry in field(listed, "added_tokens_decoder", dict).items():
+            check_spellings([entry.get("content") if isinstance(entry, dict) else None])
             added[entry["content"]] = AddedToken(entry["content"], int(id), *(bool(entry.get(flag)) for flag in _FLAGS))
         roles = [value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)]
-        for token in [*roles, *config.get("additional_special_tokens", [])]:
+        for token in map(well_formed, [*roles, *listed["additional_special_tokens"]]):
             if token in added:
                 added[token] = added[token]._replace(special=True)
             elif (id := self.library.token_to_id(token)) is not None:
@@ -200,7 +208,7 @@ class JsonEngine(Engine):
 
     def _locate(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, words: bool) -> Ragged:
         kernel = self.switch.encoder or self.switch.after(sum(map(len, texts)))
-        if not kernel or words or self._adds_prefix_space:
+        if not kernel or self._adds_prefix_space:
             return self._run_library(texts, edges, muted, True)
 
         def on_library(rare: Sequence[str]) -> Ragged:
@@ -209,11 +217,10 @@ class JsonEngine(Engine):
         def on_kernel(texts: Sequence[str]) -> Ragged:
             encoded = kernel.encode(texts)
             lengths = self._measures[0][encoded.ids]
-            if lengths.sum() != sum(len(text) if text.isascii() else len(text.encode()) for text in texts) or (
-                self._unknown and (encoded.ids == self.id_of(self._unknown)).any()
-            ):
+            has_unknown = self._unknown and (encoded.ids == self.id_of(self._unknown)).any()
+            if has_unknown or lengths.sum() != sum(map(size_in_bytes, texts)):
                 return on_library(texts)
-            located = locate_bytes(texts, encoded, lengths)
+            located = locate_bytes(texts, encoded, lengths, all_pieces(texts, kernel.pieces) if words else None)
             if step := offset_trimming(self._stages):
                 leading, trailing = self._measures[1:, encoded.ids]
                 _trim_spaces(located.ids, leading, trailing, step.get("add_prefix_space", True))

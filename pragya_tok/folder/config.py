@@ -16,7 +16,8 @@ _CLASS_DEFAULTS: dict[str, dict[str, Any]] = {
 
 def read_config(folder: Folder) -> dict[str, Any]:
     config = folder.read_json(CONFIG)
-    own = config.get(OWN_KEY)
+    if (own := config.get(OWN_KEY)) is None:
+        config.pop(OWN_KEY, None)
     if isinstance(own, dict) and own.get("format") != FORMAT:
         raise ValueError(
             f"Cannot load {folder.label}: it has format {own.get('format')!r}, and this release reads format {FORMAT}. "

@@ -92,6 +92,8 @@ def open_folder(source: Source, options: HubOptions) -> Folder:
         if not (root := path / (options.subfolder or "")).is_dir():
             raise FileNotFoundError(f"No such folder: {root}")
         return Folder(root)
+    if path.exists():
+        raise NotADirectoryError(f"{source} is a file. Name the folder that holds the tokenizer.")
     missing = f"No such {'file' if path.suffix in _FILE_SUFFIXES else 'folder'}: {source}"
     if not isinstance(source, str) or not _REPO_ID.fullmatch(source) or path.suffix in _FILE_SUFFIXES:
         raise FileNotFoundError(missing)

@@ -16,7 +16,7 @@ from pragya_tok.engines.base import Engine, NoExportError
 from pragya_tok.engines.framing import Framing
 from pragya_tok.folder.export import exact_export
 from pragya_tok.folder.location import Source
-from pragya_tok.folder.reading import read_tokenizer, read_vocabulary_file
+from pragya_tok.folder.reading import NoVocabularyError, read_tokenizer, read_vocabulary_file
 from pragya_tok.folder.settings import Settings
 from pragya_tok.folder.shipping import PACKAGE, is_remote_code, shipped_code
 from pragya_tok.folder.writing import write_tokenizer
@@ -24,6 +24,8 @@ from pragya_tok.hf.chat import Chat
 from pragya_tok.hf.loading import take_hub_options, with_overrides
 from pragya_tok.hf.pickling import ClassCarrier
 
+# A pipeline's `save_pretrained` hands these to the tokenizer too.
+_FOR_THE_MODEL = ("safe_serialization", "max_shard_size", "variant")
 # Outside the instances, whose `__dict__` `datasets` fingerprints.
 _BACKENDS: WeakKeyDictionary[Engine, dict[Framing, tokenizers.Tokenizer | str]] = WeakKeyDictionary()
 
@@ -53,9 +55,16 @@ class BaseTokenizer(Chat):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Source, **kwargs: Any) -> Any:
-        """Load a vocabulary's file, a folder or a Hub repo."""
-        core = Tokenizer(*read_tokenizer(pretrained_model_name_or_path, [cls.engine_class], take_hub_options(kwargs)))
-        return cls(core, **{**kwargs, "name_or_path": str(pretrained_model_name_or_path)})
+        """Load a vocabulary's file, a folder or a Hub repo. Another kind of vocabulary gives that kind's class."""
+        source, options = pretrained_model_name_or_path, take_hub_options(kwargs)
+        kwargs["name_or_path"] = str(source)
+        try:
+            return cls(Tokenizer(*read_tokenizer(source, [cls.engine_class], options)), **kwargs)
+        except NoVocabularyError:
+            if is_remote_code():
+                raise
+        package = importlib.import_module(PACKAGE)
+        return package.to_transformers(package.load(source, **vars(options)), **kwargs)
 
     def save_pretrained(
         self,
@@ -66,6 +75,7 @@ class BaseTokenizer(Chat):
         **kwargs: Any,
     ) -> tuple[str, ...]:
         """Write a self-contained folder. Other files in it stay."""
+        kwargs = {key: value for key, value in kwargs.items() if key not in _FOR_THE_MODEL}
         if legacy_format or filename_prefix or not kwargs.pop("save_jinja_files", True) or (kwargs and not push_to_hub):
             raise ValueError("A folder has one layout: save_pretrained takes only push_to_hub and its arguments.")
         written = write_tokenizer(save_directory, self._core.engine, self.current_settings())

@@ -1,27 +1,27 @@
 """Run the compiled loop from Python, on as many threads as the work pays for."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from pragya_tok.kernel.automaton import Automaton
 from pragya_tok.kernel.building import build_tables
 from pragya_tok.kernel.cache import OUT_SLACK, Cache
-from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts
+from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts, split_text
 from pragya_tok.kernel.jit import specialised
 from pragya_tok.kernel.merging import scratch_for
 from pragya_tok.kernel.objects import Objects
 from pragya_tok.kernel.packing import PADDING, Share, divide
-from pragya_tok.kernel.splitter import Splitter, backtracking_error
+from pragya_tok.kernel.splitter import Splitter, backtracking_error, piece_spans
 from pragya_tok.kernel.tables import Tables
 from pragya_tok.kernel.vocabulary import Merges
-from pragya_tok.ragged import ID, Ragged
+from pragya_tok.ragged import ID, Array, Ragged
 from pragya_tok.threads import MAX_THREADS, parallel_map, thread_count
 from pragya_tok.unicode import well_formed
 
 NO_LIMIT = 1 << 62
 OUT_SIZE = 1 << 22
+MAX_SHARED_INTS = 1 << 18
 SHORT_TEXT = 1 << 15
 
 
@@ -39,24 +39,20 @@ class Encoder:
     def __init__(self, automaton: Automaton, merges: Merges) -> None:
         self.automaton = automaton
         self._tables = build_tables(merges)
+        self.objects = Objects(min(int(self._tables.ids.max()) + 1, MAX_SHARED_INTS))
         # A list's `pop` and `append` are atomic, so no lock is held that a fork could leave locked.
         self._idle: list[Workspace] = []
         space = self._borrow()
         self._run = specialised(encode_texts, *space.state, space.scratch, PADDING, space.bounds, 0, space.out)
         self._idle.append(space)
 
-    @cached_property
-    def objects(self) -> Objects:
-        return Objects(int(self._tables.ids.max()) + 1)
-
     def warm_up(self) -> None:
-        """Do now all that the first calls would: compile the rest, and have each thread's memory handed over."""
+        """Have each thread's memory handed over now, which the first calls would otherwise wait for."""
         spaces = [self._borrow() for _ in range(thread_count())]
         for space in spaces:
             for array in (*space.cache, space.scratch.ravel(), space.out):
                 array[::512] |= 0
         self._idle += spaces
-        _ = self.objects
 
     def encode(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
         """Each text's ids; with a limit, only its first ones, and the rest of the text is not read."""
@@ -98,7 +94,10 @@ class Encoder:
                 return ids
         return self.encode([text]).ids.tolist()
 
-    def _encode_packed(self, space: Workspace, text: bytes, bounds: np.ndarray, limit: int) -> Ragged:
+    def pieces(self, text: str) -> Array:
+        return piece_spans(self.automaton.splitter, text.encode(), split_text)
+
+    def _encode_packed(self, space: Workspace, text: bytes, bounds: Array, limit: int) -> Ragged:
         """The ids may lie in the workspace, which must then stay with this call."""
         room, scratch = len(text) + OUT_SLACK, space.scratch
         # The last half is only ever borrowed, so that a very large call still encodes into memory that is warm.

@@ -57,6 +57,11 @@ BACKTRACKS, NEEDS_SCRATCH = -1, -2
 split_block = inlined(find_pieces)
 
 
+@compiled
+def split_text(splitter: Splitter, text: Any, start: int, end: int, edges: Array, wanted: int) -> tuple[int, int, int]:
+    return split_block(splitter, text, start, end, edges, wanted)
+
+
 def empty_block() -> Any:
     return np.zeros(1, BLOCK_FIELDS)[0]
 

@@ -1,7 +1,8 @@
 """Find a pattern's pieces in UTF-8. This is plain Python, which Numba compiles where it is installed."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pragya_tok.ragged import Array
 
@@ -84,19 +85,22 @@ def find_pieces(splitter: Any, text: Any, start: int, end: int, edges: Any, want
     return found - 1, edges[found - 1], rescanned
 
 
-def piece_spans(splitter: Splitter, text: bytes) -> list[tuple[int, int]]:
-    """All pieces of one text, without the compiler."""
-    tables = [table.data for table in splitter]
-    spans: list[tuple[int, int]] = []
-    edges = [0] * (1024 + SPARE_EDGES)
+def piece_spans(splitter: Splitter, text: bytes, compiled_finder: Any = None) -> Array:
+    """The start and end of every piece of one text."""
+    edges = np.zeros(min(len(text), 1 << 16) + SPARE_EDGES, np.int64)
+    # Plain Python reads a memoryview many times faster than an array, and gets ints that cannot overflow.
+    tables, places = (splitter, edges) if compiled_finder else ([table.data for table in splitter], edges.data)
+    blocks = [np.empty((0, 2), np.int64)]
     at, allowance = 0, RESCANS_PER_BYTE * len(text) + FREE_RESCANS
     while at < len(text):
-        count, at, rescanned = find_pieces(tables, text, at, len(text), edges, 1024)
-        spans.extend(pairwise(edges[: count + 1]))
+        count, at, rescanned = (compiled_finder or find_pieces)(
+            tables, text, at, len(text), places, len(edges) - SPARE_EDGES
+        )
+        blocks.append(np.array([edges[:count], edges[1 : count + 1]]).T)
         allowance -= rescanned
         if allowance < 0:
             raise backtracking_error()
-    return spans
+    return np.concatenate(blocks)
 
 
 def backtracking_error() -> ValueError:

@@ -1,5 +1,6 @@
 """Decide when the kernel takes over from a library. A small job never pays the second that it takes to start."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -41,6 +42,11 @@ class Switch:
             from pragya_tok.kernel.encoder import Encoder
 
             inputs = self._describe()
+            return Encoder(*inputs) if inputs and len(inputs[1].tokens) <= MAX_TOKENS else None
         except (ImportError, UnsupportedPatternError):
             return None
-        return Encoder(*inputs) if inputs and len(inputs[1].tokens) <= MAX_TOKENS else None
+        except Exception as error:  # A published folder must outlive Numba's releases, and the ids are the same.
+            logging.getLogger("pragya_tok").warning(
+                "Encoding goes on without the kernel, which cannot start: %r", error
+            )
+            return None

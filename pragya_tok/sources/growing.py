@@ -85,7 +85,7 @@ def _grow_ranks(old: Any, replaced: Mapping[str, str], specials: list[str], toke
     special_ids |= {token: id for id, token in enumerate(specials, old.size)}
     ranks = old.ranks | {text.encode(): id for id, text in enumerate(tokens, old.size + len(specials))}
     for text in tokens:
-        if old.pieces(text) != [(0, len(text.encode()))]:
+        if old.pieces(text).tolist() != [[0, len(text.encode())]]:
             raise _unreachable(text)
     return RankEngine(rank_file(old.name, old.pattern, ranks, special_ids))
 

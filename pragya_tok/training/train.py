@@ -66,8 +66,10 @@ def train(
     pattern = SENTENCEPIECE_WORDS if chosen.kind == "sentencepiece" else resolve_pattern(pattern or "pragya")
 
     automaton, prepare = _splitting(chosen, pattern)
+    # SentencePiece takes about twice the memory for the same pieces.
+    budget = (piece_mb << 20) // (2 if chosen.kind == "sentencepiece" else 1)
     remove = _remover([*specials, END_OF_WORD] if chosen.kind == "word-bpe" else specials)
-    pieces = Counter(automaton, piece_mb << 20).count_all(batched(texts), lambda batch: prepare(remove(batch)))
+    pieces = Counter(automaton, budget).count_all(batched(texts), lambda batch: prepare(remove(batch)))
     if not len(pieces.counts):
         raise ValueError("There is no text to train on.")
     engine = BUILDERS[chosen.kind](pieces, size, specials, pattern)

@@ -9,7 +9,7 @@ import transformers
 
 import pragya_tok
 from tests.conftest import core_of, remote
-from tests.material import DISTILGPT2, GPT2, TEMPLATE, lists, prose, write_json
+from tests.material import DISTILGPT2, GPT2, TEMPLATE, lists, prose, reference, write_json
 from tests.models import tiny_llama
 
 SCHEMA = {
@@ -123,8 +123,6 @@ def test_llguidance_constrains_output_to_a_schema(name, saved):
 @pytest.mark.parametrize("largest_id", [12_287, 100_000])
 def test_megatron_core_reads_the_shards(largest_id, cli, tmp_path):
     from megatron.core.datasets.indexed_dataset import IndexedDataset
-
-    from tests.material import reference
 
     pragya_tok.load(reference(specials={"<|endoftext|>": largest_id})).save(tmp_path / "tok")
     (tmp_path / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in prose()))

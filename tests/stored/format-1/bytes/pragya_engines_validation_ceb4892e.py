@@ -1,0 +1,73 @@
+"""Checks that every vocabulary passes before a library or the kernel sees it."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .pragya_unicode_ceb4892e import well_formed
+
+MAX_FILE_BYTES = 512 << 20
+MAX_ID = (1 << 22) - 1
+MAX_TOKEN_LENGTH = 16_384
+
+
+def parse_json(data: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not valid JSON, and may be cut off ({error})") from None
+    if not isinstance(document, dict):
+        raise ValueError("it holds no JSON object")
+    return document
+
+
+def has_keys(data: bytes, *keys: str) -> bool:
+    """Whether the bytes are a JSON object with these keys, or a damaged one that names them first of all."""
+    if not all(f'"{key}"'.encode() in data for key in keys):
+        return False
+    try:
+        return parse_json(data).keys() >= set(keys)
+    except ValueError:
+        return b'"added_tokens"' not in data[:1000]
+
+
+def field(document: dict[str, Any], key: str, kind: type) -> Any:
+    if not isinstance(document.get(key), kind):
+        expected = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}[kind]
+        raise ValueError(f'"{key}" must be {expected}' if key in document else f'it has no "{key}"')
+    return document[key]
+
+
+def vocabulary_size(tokens: Collection[str | bytes], ids: Collection[Any]) -> int:
+    """The largest id plus one, once every token has an id of its own within the limits."""
+    if not ids:
+        raise ValueError("it holds no tokens")
+    if set(map(type, ids)) != {int} or min(ids) < 0:
+        bad = next(value for value in ids if type(value) is not int or value < 0)
+        raise ValueError(f"{bad!r:.40} is not an id: ids are whole numbers from 0")
+    if max(ids) > MAX_ID:
+        raise ValueError(f"id {max(ids):,} is above the limit of {MAX_ID:,}")
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"two tokens have the id {Counter(ids).most_common(1)[0][0]}")
+    if max(map(len, tokens)) > MAX_TOKEN_LENGTH:
+        raise ValueError(f"a token is longer than the limit of {MAX_TOKEN_LENGTH:,}")
+    return int(max(ids)) + 1
+
+
+def check_spellings(tokens: Collection[Any]) -> None:
+    for token in tokens:
+        if not isinstance(token, str) or not token or well_formed(token) != token:
+            raise ValueError(f"{token!r:.40} cannot be a token: it must be a string of one or more characters")
+
+
+@contextmanager
+def library_errors(what: str) -> Iterator[None]:
+    """Turn a library's failure into a `ValueError`. A Rust panic is no `Exception`, and its class has no import."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:
+        raise ValueError(f"{what} ({error})") from None
