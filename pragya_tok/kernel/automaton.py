@@ -153,6 +153,8 @@ def _fold(classes: Array, following: Array, accepts: Array) -> Splitter:
     following, edges, accepts = np.where(edges, following[START], following).T, edges.T, accepts.T
 
     kinds, kind_of_byte = np.unique(classes[:0x80], return_inverse=True)
+    if len(kinds) ** 2 * following.shape[1] > MAX_STEPS:
+        raise UnsupportedPatternError("it has too many states for the kinds of character that it tells apart")
     first = (kinds[:, None, None], np.arange(following.shape[1]))
     second = (kinds[None, :, None], following[first])
     back = np.where(accepts[second], 1, 2 * accepts[first])

@@ -1,6 +1,7 @@
 """Run the compiled loop from Python, on as many threads as the work pays for."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pragya_tok.kernel.automaton import Automaton
 from pragya_tok.kernel.building import build_tables
 from pragya_tok.kernel.cache import OUT_SLACK, Cache
 from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts, split_text
-from pragya_tok.kernel.jit import specialised
+from pragya_tok.kernel.jit import boxed, specialised
 from pragya_tok.kernel.merging import scratch_for
 from pragya_tok.kernel.objects import Objects
 from pragya_tok.kernel.packing import PADDING, Share, divide
@@ -30,9 +31,13 @@ class Workspace:
 
     def __init__(self, splitter: Splitter, tables: Tables) -> None:
         self.cache, self.scratch = Cache.empty(), scratch_for(BLOCK_SCRATCH)
-        self.state = (splitter, tables, self.cache, empty_block())
         self.out, self.used = np.empty(OUT_SIZE, ID), 0
         self.bounds = np.zeros(2, np.int64)
+        self._fixed = (splitter, tables, self.cache, empty_block())
+        self.state = self.state_with(self.scratch, self.out)
+
+    def state_with(self, scratch: Array, out: Array) -> Any:
+        return boxed((*self._fixed, scratch, out))
 
 
 class Encoder:
@@ -43,14 +48,14 @@ class Encoder:
         # A list's `pop` and `append` are atomic, so no lock is held that a fork could leave locked.
         self._idle: list[Workspace] = []
         space = self._borrow()
-        self._run = specialised(encode_texts, *space.state, space.scratch, PADDING, space.bounds, 0, space.out)
+        self._run = specialised(encode_texts, space.state, PADDING, space.bounds, 0, 0)
         self._idle.append(space)
 
     def warm_up(self) -> None:
         """Have each thread's memory handed over now, which the first calls would otherwise wait for."""
         spaces = [self._borrow() for _ in range(thread_count())]
         for space in spaces:
-            for array in (*space.cache, space.scratch.ravel(), space.out):
+            for array in (*space.cache, space.out):
                 array[::512] |= 0
         self._idle += spaces
 
@@ -87,7 +92,7 @@ class Encoder:
                 data = well_formed(text).encode()
             space = self._borrow()
             space.bounds[1] = len(data)
-            count = self._run(*space.state, space.scratch, data + PADDING, space.bounds, NO_LIMIT, space.out)
+            count = self._run(space.state, data + PADDING, space.bounds, 0, NO_LIMIT)
             ids: list[int] = space.out[:count].tolist() if count > 0 else []
             self._idle.append(space)
             if count >= 0:
@@ -99,19 +104,22 @@ class Encoder:
 
     def _encode_packed(self, space: Workspace, text: bytes, bounds: Array, limit: int) -> Ragged:
         """The ids may lie in the workspace, which must then stay with this call."""
-        room, scratch = len(text) + OUT_SLACK, space.scratch
+        room, scratch, state, out, first = len(text) + OUT_SLACK, space.scratch, space.state, space.out, space.used
         # The last half is only ever borrowed, so that a very large call still encodes into memory that is warm.
-        is_kept = space.used + room <= OUT_SIZE // 2
-        out = space.out[space.used :] if room <= OUT_SIZE // 2 else np.empty(room, ID)
+        is_kept = first + room <= OUT_SIZE // 2
+        if room > OUT_SIZE // 2:
+            out, first = np.empty(room, ID), 0
+            state = space.state_with(scratch, out)
         while True:
             offsets = bounds.copy()
-            count = self._run(*space.state, scratch, text, offsets, limit, out)
+            count = self._run(state, text, offsets, first, limit)
             if count >= 0:
                 space.used += count * is_kept
-                return Ragged(out[:count] if is_kept else out[:count].copy(), offsets)
+                return Ragged(out[first : first + count] if is_kept else out[first : first + count].copy(), offsets)
             if count == BACKTRACKS:
                 raise backtracking_error()
             scratch = scratch_for(max(NEEDS_SCRATCH - count, 2 * scratch.shape[1]))
+            state = space.state_with(scratch, out)
 
     def _borrow(self, held: list[Workspace] | None = None) -> Workspace:
         try:

@@ -24,7 +24,7 @@ from pragya_tok.kernel.cache import (
     write_ids,
 )
 from pragya_tok.kernel.hashing import same_bytes
-from pragya_tok.kernel.jit import VECTOR, compiled, inlined, int64, prefetch, step, uint64
+from pragya_tok.kernel.jit import VECTOR, allocating, compiled, inlined, int64, prefetch, step, uint64
 from pragya_tok.kernel.merging import (
     LONGEST_LANE,
     lane_width,
@@ -38,7 +38,7 @@ from pragya_tok.kernel.splitter import FREE_RESCANS, RESCANS_PER_BYTE, SPARE_EDG
 from pragya_tok.kernel.tables import NONE, Tables, expect_whole, whole
 from pragya_tok.ragged import Array
 
-BLOCK = 512
+BLOCK = 1024
 BLOCK_SCRATCH = (BLOCK + SPARE_EDGES) * (LONGEST_LANE + VECTOR)
 BLOCK_FIELDS = np.dtype(
     [
@@ -66,22 +66,29 @@ def empty_block() -> Any:
     return np.zeros(1, BLOCK_FIELDS)[0]
 
 
-@compiled
-def encode_texts(
+@allocating
+def encode_texts(state: Any, text: Any, bounds: Array, first: int, limit: int) -> int:
+    """Write the ids of each `text[bounds[i]:bounds[i + 1]]`, up to `limit` of them, and turn `bounds` into theirs.
+
+    `state` is a `Box` of the tables and one thread's memory. The ids go to its `out` from `first` on. Returns their
+    count, BACKTRACKS, or NEEDS_SCRATCH minus the length of a piece that its `scratch` cannot hold.
+    """
+    splitter, tables, cache, block, scratch, out = state.content
+    return _encode(splitter, tables, cache, block, scratch, out[first:], text, bounds, limit)
+
+
+@step
+def _encode(
     splitter: Splitter,
     tables: Tables,
     cache: Cache,
     block: Any,
     scratch: Array,
+    out: Array,
     text: Any,
     bounds: Array,
     limit: int,
-    out: Array,
 ) -> int:
-    """Write the ids of each `text[bounds[i]:bounds[i + 1]]`, up to `limit` of them, and turn `bounds` into theirs.
-
-    Returns the count of ids, BACKTRACKS, or NEEDS_SCRATCH minus the length of a piece that `scratch` cannot hold.
-    """
     written, start = 0, 0
     for row in range(1, len(bounds)):
         at, end, full = start, bounds[row], written + limit

@@ -15,6 +15,7 @@ try:
     from llvmlite import ir
     from numba import types
     from numba.core import cgutils
+    from numba.experimental import structref
     from numba.extending import intrinsic, overload
 except ImportError as error:
     raise ImportError("The compiled kernel needs Numba: pip install numba") from error
@@ -30,19 +31,26 @@ uint64: Any = np.uint64
 
 def inlined(function: F) -> F:
     """Compile a step that only other compiled code calls, and that allocates nothing."""
-    return cast(F, numba.njit(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, error_model="numpy"))
+    return cast(
+        F,
+        numba.njit(
+            function, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
+        ),
+    )
 
 
 def step(function: F) -> F:
     """Like `inlined`, for a step off the hot path."""
-    return cast(F, numba.njit(function, _nrt=False, no_cpython_wrapper=True, error_model="numpy"))
+    return cast(
+        F, numba.njit(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+    )
 
 
 def compiled(function: F, **changes: bool) -> F:
     """Compile a function that Python calls, keeping the machine code on disk. It runs without the GIL."""
     # Numba only notices changes to the function's own file, so the cache's name carries a digest of the others.
     function.__qualname__ += "_" + _digest(sys.modules[function.__module__])
-    options = {"nogil": True, "_nrt": False, "error_model": "numpy"} | changes
+    options = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"} | changes
     try:
         return cast(F, numba.njit(function, cache=True, **options))
     except RuntimeError:  # Neither this folder nor the user's cache folder can be written.
@@ -79,6 +87,18 @@ def c_function(name: str, arguments: int, returns: bool = True) -> Any:
     return call
 
 
+@structref.register
+class _BoxType(types.StructRef):
+    pass
+
+
+class Box(structref.StructRefProxy):
+    """Holds a `content` in compiled form. Passing arrays from Python takes longer than encoding a short text does."""
+
+
+structref.define_proxy(Box, _BoxType, ["content"])
+
+
 def specialised(function: F, *arguments: Any) -> F:
     """A compiled function's entry for exactly these argument types, which skips checking them on every call."""
     return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
@@ -96,6 +116,11 @@ def _digest(module: ModuleType) -> str:
             names = {function.__module__ for function in functions if isinstance(function, FunctionType)}
             pending += [sys.modules[name] for name in names if name.partition(".")[0] == package]
     return hashlib.sha256(b"".join(sorted(sources))).hexdigest()[:12]
+
+
+@allocating
+def boxed(content: Any) -> Any:
+    return Box(content)
 
 
 @overload(unsigned)
