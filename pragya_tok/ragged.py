@@ -31,8 +31,8 @@ class Ragged(NamedTuple):
         return cls(np.array(ids, ID), np.array(offsets, np.int64))
 
     @classmethod
-    def from_arrays(cls, rows: Sequence[Array]) -> "Ragged":
-        ids = np.concatenate(rows, dtype=ID, casting="unsafe") if rows else np.empty(0, ID)
+    def from_arrays(cls, rows: Sequence[Array], columns: int = 0) -> "Ragged":
+        ids = np.concatenate(rows, dtype=ID, casting="unsafe") if rows else np.empty((0, columns) if columns else 0, ID)
         return cls(ids, running_total(map(len, rows)))
 
     @classmethod

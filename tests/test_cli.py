@@ -57,6 +57,12 @@ def test_an_error_is_one_message(cli, arguments, stdin, message, tmp_path, monke
     assert (message in result.err, result.err.count("\n"), result.out, list(tmp_path.iterdir())) == (True, 1, "", [])
 
 
+def test_a_source_alone_is_not_taken_for_the_folder_to_write(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Give OUT too" in cli("convert", "openai-community/gpt2", fails=True).err
+    assert not list(tmp_path.iterdir())
+
+
 def test_every_command_has_an_example_and_there_is_a_version(cli):
     for name in group.commands:
         assert f"  pragya-tok {name} " in cli(name, "--help").out

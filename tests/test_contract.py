@@ -208,6 +208,13 @@ def test_offsets_cover_each_character_that_a_token_touches(tok, kind):
     assert sorted(set(tok("one two three", add_special_tokens=False).word_ids())) == [0, 1, 2]
 
 
+def test_word_ids_survive_a_pickle_once_they_have_been_read(tok):
+    result = tok([SHORT, LONG], padding=True)
+    assert pickle.loads(pickle.dumps(result)) == result
+    words = result.word_ids(1)
+    assert pickle.loads(pickle.dumps(result)).word_ids(1) == copy.deepcopy(result).word_ids(1) == words
+
+
 def test_windows_of_a_pair_repeat_the_question_and_cover_the_context(tok):
     context = prose()[0][:600]
     options = {"truncation": "only_second", "max_length": 48, "stride": 8, "return_overflowing_tokens": True}

@@ -31,6 +31,8 @@ def variant(name):
         document["pre_tokenizer"]["add_prefix_space"] = True
     elif name == "NFC and a split":
         document |= {"normalizer": {"type": "NFC"}, "pre_tokenizer": split_into_bytes(PATTERNS["qwen"])}
+    elif name == "NFKC":
+        document["normalizer"] = {"type": "NFKC"}
     elif name == "shuffled merges":
         random.Random(0).shuffle(document["model"]["merges"])
     elif name == "ignore merges":
@@ -45,7 +47,17 @@ def variant(name):
 
 @pytest.fixture(
     scope="module",
-    params=[GPT2, ROBERTA, SMOLLM, "prefix space", "NFC and a split", "shuffled merges", "ignore merges", "added"],
+    params=[
+        GPT2,
+        ROBERTA,
+        SMOLLM,
+        "prefix space",
+        "NFC and a split",
+        "NFKC",
+        "shuffled merges",
+        "ignore merges",
+        "added",
+    ],
 )
 def byte_level(request, tmp_path_factory):
     document = hub_model(request.param).engine.export() if "/" in request.param else variant(request.param)
@@ -81,6 +93,17 @@ def test_corpus_text_yields_no_control_token_even_where_the_model_or_normalizer_
     tok = hub_model(T5)
     assert set(tok.encode_documents([text]).ids.tolist()) & set(tok.special_ids.values()) <= {tok.special_ids["<unk>"]}
     assert tok.encode_documents(["a</s>"], allow_special=["</s>"]).ids[-1] == tok.eos_id
+
+
+def test_a_decoder_that_reads_context_decodes_and_streams_as_its_library(tmp_path):
+    library = tokenizers.CharBPETokenizer()
+    library.train_from_iterator(prose()[:9], 300, show_progress=False)
+    library.save(str(tmp_path / "tokenizer.json"))
+    tok = pragya_tok.load(tmp_path)
+    for ids in map(tok.encode, TEXTS):
+        stream = tok.stream_decoder()
+        streamed = "".join([*map(stream.step, [*ids, -100]), stream.finish()])
+        assert streamed == tok.decode(ids) == library.decode(ids, skip_special_tokens=False)
 
 
 def word_tokenizers(path):
@@ -137,6 +160,7 @@ SENTENCEPIECE_OPTIONS = {
         "normalization_rule_name": "identity",
         "remove_extra_whitespaces": False,
     },
+    "space as a suffix": {"treat_whitespace_as_suffix": True, "byte_fallback": True},
     "no prefix": {"add_dummy_prefix": False, "byte_fallback": True, "user_defined_symbols": ["<turn>"]},
 }
 
@@ -160,9 +184,10 @@ def test_sentencepiece_equals_its_library_with_no_framing(piece_model):
 
 @pytest.mark.parametrize("text", ["a</s>b", "a </s> b", "a</s> b", "a </s>b", "<s>the end</s>", "a</s> <s>b", "a </s>"])
 def test_sentencepiece_keeps_the_spaces_beside_a_special_token(piece_model, text):
-    tok, _ = piece_model
+    tok, library = piece_model
+    dummy_suffix = library.decode(library.encode("a"))[1:] if text.endswith("b") else ""
     assert tok.eos_id in tok.encode(text)
-    assert tok.decode(tok.encode(text)) == text
+    assert tok.decode(tok.encode(text)) == text + dummy_suffix
     assert tok.engine.locate([text]).ids[:, 0].tolist() == tok.encode(text)
 
 

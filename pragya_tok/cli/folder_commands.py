@@ -52,6 +52,8 @@ def convert(
     if len(paths) > 2:
         raise click.UsageError("Give one SOURCE and one OUT.")
     source, out = paths[0] if len(paths) == 2 else None, Path(paths[-1])
+    if source is None and (out.is_file() or not out.parent.is_dir() or (any(out.glob("*")) and not force)):
+        raise click.UsageError(f"{out} looks like a SOURCE. Give OUT too.")
     require_free(out, force)
     tok = pragya_tok.load(source, pattern=pattern, special_tokens=_special_ids(specials))
     if to:
@@ -60,7 +62,7 @@ def convert(
         tok = to_ranks(tok)
     tok = tok.with_settings(chat_template=_template(chat_template) if chat_template else None, **settings)
     tok.save(out)
-    say(summary(tok, out))
+    say(summary(tok, out if source else f"the example vocabulary to {out}"))
 
 
 def _special_ids(specials: tuple[str, ...]) -> dict[str, int]:

@@ -9,11 +9,6 @@ from pragya_tok.ragged import ID, Array, Ragged, running_total
 from pragya_tok.unicode import character_numbers
 
 
-def located_rows(rows: Sequence[Sequence[tuple[int, int, int, int]]]) -> Ragged:
-    table = np.array([token for row in rows for token in row], ID).reshape(-1, 4)
-    return Ragged(table, running_total(map(len, rows)))
-
-
 def size_in_bytes(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 

@@ -2,8 +2,9 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,11 @@ from sentencepiece import SentencePieceProcessor
 
 from pragya_tok.engines import exporting
 from pragya_tok.engines import model_proto as proto
-from pragya_tok.engines.added import AddedToken, Edges, around_cuts
+from pragya_tok.engines.added import END, START, TOKEN, WORD, AddedToken, Edges, around_cuts
 from pragya_tok.engines.base import NOTHING, Engine, Muted, NoExportError
 from pragya_tok.engines.decoding import ContextDecoder, Decoder, TableDecoder
-from pragya_tok.engines.locating import located_rows
 from pragya_tok.engines.validation import library_errors, vocabulary_size
-from pragya_tok.ragged import ID, Ragged
+from pragya_tok.ragged import ID, Array, Ragged
 from pragya_tok.threads import SMALLEST_SHARE, thread_count
 from pragya_tok.unicode import well_formed
 
@@ -62,7 +62,8 @@ class SentencePieceEngine(Engine):
         self._charsmap = normalizer.get(proto.CHARSMAP, b"")
         self._has_prefix = bool(normalizer.get(proto.DUMMY_PREFIX, True))
         self._strips = bool(normalizer.get(proto.REMOVE_EXTRA_WHITESPACE, True))
-        self._is_unusual = bool(trainer.get(proto.WHITESPACE_AS_SUFFIX) or denormalizer.get(proto.CHARSMAP))
+        self._is_suffixed = bool(trainer.get(proto.WHITESPACE_AS_SUFFIX))
+        self._is_unusual = self._is_suffixed or bool(denormalizer.get(proto.CHARSMAP))
         mark = proto.written(proto.PIECE_TYPE, proto.USER_DEFINED)
         likely = ((id, piece) for id, piece in enumerate(messages[proto.PIECE]) if mark in piece)
         return {id for id, piece in likely if dict(proto.fields(piece)).get(proto.PIECE_TYPE) == proto.USER_DEFINED}
@@ -117,61 +118,62 @@ class SentencePieceEngine(Engine):
         pieces = muted & self._user_defined if self._user_defined else NOTHING
         return self._variant(pieces, has_prefix) if pieces or has_prefix != self._has_prefix else self.library
 
-    def _spacing(self, segment: str, edges: Edges | None) -> tuple[bool, bool]:
-        """Whether a segment gets a dummy prefix, and whether a space has to be put back after it."""
-        if not edges:
-            return self._has_prefix, False
-        has_prefix = self._strips and segment[:1].isspace() if edges.after_text else self._has_prefix
-        is_lost = self._strips and edges.before_token and segment[-1:].isspace()
-        return has_prefix, is_lost and SPACE in self.vocab
+    def _spacing(self, segment: str, edges: Edges) -> tuple[bool, bool]:
+        """Whether a segment gets the dummy space, and whether a stripped one has to be put back at its other end."""
+        opens, closes = (self._strips and end.isspace() for end in (segment[:1], segment[-1:]))
+        if self._is_suffixed:
+            return closes if edges.before_token else self._has_prefix, opens and edges.after_token
+        return opens if edges.after_text else self._has_prefix, closes and edges.before_token
 
-    def _segments(
-        self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, leaf: Callable[..., Ragged]
-    ) -> Ragged:
-        cuts = self.cutter(muted | self._user_defined).find_all(texts)
-        return around_cuts(texts, cuts, lambda segments, inner: leaf(list(map(well_formed, segments)), inner or edges))
+    def _run(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, locates: bool) -> Ragged:
+        def run_library(segments: list[str], has_prefix: bool) -> list[Array]:
+            if not segments:
+                return []
+            threads = thread_count() if sum(map(len, segments)) > SMALLEST_SHARE // 8 else 1
+            library, kind = self._library_for(muted, has_prefix), "offset_mapping" if locates else "numpy"
+            results = library.encode(segments, return_type=kind, num_threads=threads)
+            return list(map(self._located, results) if locates else results)
+
+        def leaf(parts: Sequence[str], inner: Mapping[int, Edges]) -> Ragged:
+            segments = list(map(well_formed, parts))
+            spacings = {row: self._spacing(segments[row], beside) for row, beside in (inner or edges).items()}
+            others = {row: segments[row] for row, (has_prefix, _) in spacings.items() if has_prefix != self._has_prefix}
+            rows = run_library(["" if row in others else text for row, text in enumerate(segments)], self._has_prefix)
+            for row, ids in zip(others, run_library(list(others.values()), not self._has_prefix), strict=True):
+                rows[row] = ids
+            for row in (row for row, (_, is_lost) in spacings.items() if is_lost and SPACE in self.vocab):
+                at = 0 if self._is_suffixed else len(segments[row]) - 1
+                space = (self.vocab[SPACE], at, at + 1, 1) if locates else self.vocab[SPACE]
+                rows[row] = np.insert(rows[row], 0 if self._is_suffixed else len(rows[row]), space, axis=0)
+            return Ragged.from_arrays(rows, 4 * locates)
+
+        return around_cuts(texts, self.cutter(muted | self._user_defined).find_all(texts), leaf)
+
+    def _located(self, found: dict[str, Any]) -> Array:
+        table = np.empty((len(found["ids"]), 4), ID)
+        table[:, TOKEN] = found["ids"]
+        table[:, START : END + 1] = np.fromiter(chain.from_iterable(found["offsets"]), ID).reshape(-1, 2)
+        is_byte, opens_word = self._traits[:, table[:, TOKEN]]
+        # The library gives all but the last byte of a character no width.
+        table[:, END] += is_byte & (table[:, START] == table[:, END])
+        table[:, WORD] = np.roll(opens_word, 1) if self._is_suffixed else opens_word
+        table[:1, WORD] = 1
+        return table
+
+    @cached_property
+    def _traits(self) -> Array:
+        """By id: whether the piece is a byte, and whether it holds the space between two words."""
+        end = -1 if self._is_suffixed else 0
+        return np.array([(self.library.is_byte(id), piece[end] == SPACE) for id, piece in enumerate(self._pieces)]).T
 
     def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, limit: int | None) -> Ragged:
-        def encode_all(segments: list[str], has_prefix: bool) -> list[Any]:
-            threads = thread_count() if sum(map(len, segments)) > SMALLEST_SHARE // 8 else 1
-            library = self._library_for(muted, has_prefix)
-            return list(library.encode(segments, return_type="numpy", num_threads=threads)) if segments else []
-
-        def leaf(segments: list[str], edges: Mapping[int, Edges]) -> Ragged:
-            spacings = {row: self._spacing(segments[row], beside) for row, beside in edges.items()}
-            others = {row: segments[row] for row, (has_prefix, _) in spacings.items() if has_prefix != self._has_prefix}
-            rows = encode_all(["" if row in others else text for row, text in enumerate(segments)], self._has_prefix)
-            for row, ids in zip(others, encode_all(list(others.values()), not self._has_prefix), strict=True):
-                rows[row] = ids
-            for row in (row for row, (_, is_lost) in spacings.items() if is_lost):
-                rows[row] = np.append(rows[row], ID(self.vocab[SPACE]))
-            return Ragged.from_arrays(rows)
-
-        return self._segments(texts, edges, muted, leaf)
+        return self._run(texts, edges, muted, locates=False)
 
     def _encode_one(self, text: str, muted: Muted) -> list[int]:
         return list(self._library_for(muted, self._has_prefix).encode(well_formed(text)))
 
     def _locate(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, words: bool) -> Ragged:
-        def locate_text(text: str, beside: Edges | None) -> list[tuple[int, int, int, int]]:
-            has_prefix, is_lost = self._spacing(text, beside)
-            found = self._library_for(muted, has_prefix).encode(text, return_type="offset_mapping")
-            row = [
-                # The library gives all but the last byte of a character no width.
-                (
-                    id,
-                    start,
-                    end + (start == end and self.library.is_byte(id)),
-                    int(not place or self._pieces[id][0] == SPACE),
-                )
-                for place, (id, (start, end)) in enumerate(zip(found["ids"], found["offsets"], strict=True))
-            ]
-            return [*row, (self.vocab[SPACE], len(text.rstrip()), len(text), 1)] if is_lost else row
-
-        def leaf(segments: list[str], edges: Mapping[int, Edges]) -> Ragged:
-            return located_rows([locate_text(text, edges.get(row)) for row, text in enumerate(segments)])
-
-        return self._segments(texts, edges, muted, leaf)
+        return self._run(texts, edges, muted, locates=True)
 
     def _ordinary_tokens(self) -> dict[int, str]:
         return dict(enumerate(self._pieces))

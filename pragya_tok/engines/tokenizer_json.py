@@ -60,7 +60,7 @@ class JsonEngine(Engine):
         self._stages = {key: value for key, value in document.items() if key not in ("model", "added_tokens")}
         self._unknown = document["model"].get("unk_token")
         self._is_byte_level = any(step["type"] == "ByteLevel" for step in steps_of(document.get("pre_tokenizer")))
-        self._normalizers = [step.get("type") for step in steps_of(document.get("normalizer"))]
+        self._normalizers = [step.get("type", "") for step in steps_of(document.get("normalizer"))]
         self._adds_prefix_space = any(step.get("add_prefix_space") for step in steps_of(document.get("pre_tokenizer")))
         has_every_byte = self._is_byte_level and all(printable(bytes([byte])) in vocab for byte in range(0xC0))
         steps = steps_of(document.get("pre_tokenizer"))
@@ -115,7 +115,7 @@ class JsonEngine(Engine):
         return self.library.decoder.decode(tokens) if self.library.decoder else " ".join(tokens)
 
     def _for_kernel(self) -> tuple[Automaton, Merges] | None:
-        if self._normalizers not in ([], ["NFC"]) or any(token.single_word for token in self.added.values()):
+        if self._normalizers not in ([], ["NFC"], ["NFKC"]) or any(token.single_word for token in self.added.values()):
             return None
         document = parse_json(self.data)
         split = byte_level_split(document)
@@ -168,7 +168,7 @@ class JsonEngine(Engine):
         return cut if cut and (text[cut] == " " or not (self._adds_prefix_space or self._normalizers)) else None
 
     def _needs_normalizing(self, text: str) -> bool:
-        return bool(self._normalizers) and not unicodedata.is_normalized("NFC", text)
+        return bool(self._normalizers) and not unicodedata.is_normalized(self._normalizers[0], text)
 
     def _prefixed(self, text: str) -> str:
         return " " + text if self._adds_prefix_space and text[:1] not in ("", " ") else text

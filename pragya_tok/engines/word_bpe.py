@@ -1,18 +1,18 @@
 """Word BPE: text is split on whitespace, and each word is merged from its characters and an end-of-word symbol."""
 
 import re
+from array import array
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate, chain, repeat
 from typing import Any
 
 import numpy as np
 
 from pragya_tok.engines import exporting
-from pragya_tok.engines.added import WHITESPACE, AddedToken, Edges
+from pragya_tok.engines.added import END, START, WHITESPACE, WORD, AddedToken, Edges
 from pragya_tok.engines.base import Engine, Muted, NoExportError
 from pragya_tok.engines.decoding import Decoder, Skipped, Stream, TableDecoder
-from pragya_tok.engines.locating import located_rows
 from pragya_tok.engines.validation import MAX_ID, check_spellings, field, has_keys, parse_json, vocabulary_size
 from pragya_tok.engines.word_merges import END_OF_WORD, OrderedMerges, Pair
 from pragya_tok.kernel.automaton import CUT_SEARCH, Automaton, compile_pattern
@@ -20,7 +20,7 @@ from pragya_tok.kernel.charsets import Prober
 from pragya_tok.kernel.switch import Switch
 from pragya_tok.kernel.syntax import Dialect
 from pragya_tok.kernel.vocabulary import Merges
-from pragya_tok.ragged import Ragged, routed
+from pragya_tok.ragged import ID, Array, Ragged, routed
 from pragya_tok.unicode import well_formed
 
 UNKNOWN = "<unk>"
@@ -73,6 +73,7 @@ class WordBpeEngine(Engine):
         pairs = _pairs(field(document, "merges", list))
         self.merges = OrderedMerges([pair for pair in pairs if "".join(pair) not in self.specials])
         self._cached_ids = lru_cache(CACHED_WORDS)(self._word_ids)
+        self._cached_table = lru_cache(CACHED_WORDS)(self._word_table)
         self.switch = Switch(self._for_kernel)
 
     @classmethod
@@ -164,19 +165,25 @@ class WordBpeEngine(Engine):
             )
         return encoded
 
-    def _locate(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, words: bool) -> Ragged:
-        symbols_of = lru_cache(CACHED_WORDS)(lambda word: self.merges.apply([*word, END_OF_WORD]))
+    def _word_table(self, word: str) -> bytes:
+        """The word's located ids, with places counted from its start."""
+        symbols = self.merges.apply([*word, END_OF_WORD])
+        places = [min(place, len(word)) for place in accumulate(map(len, symbols), initial=0)]
+        rows = zip(map(self._id, symbols), places, places[1:], chain([1], repeat(0)), strict=False)
+        return array("i", chain.from_iterable(rows)).tobytes()
 
-        def locate_text(text: str) -> list[tuple[int, int, int, int]]:
-            row = []
-            for word in re.finditer(r"\S+", text):
-                at = word.start()
-                for place, symbol in enumerate(symbols_of(word[0])):
-                    row.append((self._id(symbol), at, at := min(at + len(symbol), word.end()), int(place == 0)))
-            return row
+    def _locate(self, texts: Sequence[str], edges: Mapping[int, Edges], muted: Muted, words: bool) -> Ragged:
+        def locate_text(text: str) -> Array:
+            tables = b"".join(
+                self._cached_table(w) if len(w) <= LONGEST_CACHED else self._word_table(w) for w in text.split()
+            )
+            table = np.frombuffer(tables, ID).reshape(-1, 4).copy()
+            starts = np.array([word.start() for word in re.finditer(r"\S+", text)], ID)
+            table[:, START : END + 1] += starts[table[:, WORD].cumsum() - 1, None]
+            return table
 
         return self._checked(
-            self._around_added(texts, muted, lambda plain: located_rows(list(map(locate_text, plain))))
+            self._around_added(texts, muted, lambda plain: Ragged.from_arrays(list(map(locate_text, plain)), 4))
         )
 
 

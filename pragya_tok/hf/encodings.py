@@ -1,7 +1,8 @@
-"""What `word_ids`, `char_to_token` and their like read: real `tokenizers.Encoding`s, each built when first used."""
+"""What `word_ids`, `char_to_token` and their like read. None of it is worked out until it is."""
 
 import json
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,9 @@ from tokenizers import Encoding
 
 from pragya_tok.core.batch import NO_WORD, Batch
 from pragya_tok.engines.framing import FIRST, SECOND
-from pragya_tok.ragged import Ragged
 
 
-class LazyEncodings(Sequence[Encoding]):
+class LazyEncodings(Sequence[Any]):
     def __init__(self, count: int, batch: Callable[..., Batch], *arguments: Any) -> None:
         self._count, self._source, self._arguments = count, batch, arguments
         self._rows: _Rows | None = None
@@ -34,32 +34,59 @@ class LazyEncodings(Sequence[Encoding]):
         return (list, (list(self),)) if self._rows is not None else (type(None), ())
 
 
-class _Rows(dict[int, Encoding]):
+class _Rows(dict[int, "_Row"]):
     def __init__(self, batch: Batch) -> None:
         layout = batch.layout
-        offsets, self._words = batch.offsets_and_words()
-        self._tokens, self._sources = batch.engine.tokens, layout.label(layout.sources())
-        self._texts = (FIRST, SECOND)[: batch.sequence_count]
-        self._columns = {
-            "ids": batch.ids,
-            "type_ids": layout.label(layout.type_ids()),
-            "offsets": offsets,
-            "special_tokens_mask": layout.label(layout.specials()),
-            "attention_mask": layout.label(layout.attention()),
+        offsets, words = batch.offsets_and_words()
+        self.tokens, self.texts = batch.engine.tokens, (FIRST, SECOND)[: batch.sequence_count]
+        labels = {
+            "type_ids": layout.type_ids,
+            "special_tokens_mask": layout.specials,
+            "attention_mask": layout.attention,
+            "sources": layout.sources,
         }
+        self.columns = {name: layout.label(values()) for name, values in labels.items()}
+        self.columns |= {"ids": batch.ids, "offsets": offsets, "words": words}
 
-    def __missing__(self, row: int) -> Encoding:
-        def part(column: Ragged) -> Any:
-            return column.ids[column.offsets[row] : column.offsets[row + 1]]
+    def __missing__(self, row: int) -> "_Row":
+        return self.setdefault(row, _Row(self, row))
 
-        state = {name: part(column).tolist() for name, column in self._columns.items()}
-        places = [np.flatnonzero(part(self._sources) == text).tolist() or [0, -1] for text in self._texts]
+
+class _Row:
+    """What is read for every row of a dataset comes straight from the arrays; the rest, from a real `Encoding`."""
+
+    def __init__(self, rows: _Rows, row: int) -> None:
+        self._tokens, self._texts = rows.tokens, rows.texts
+        self._columns = {name: ids[offsets[row] : offsets[row + 1]] for name, (ids, offsets) in rows.columns.items()}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._encoding, name)
+
+    def __len__(self) -> int:
+        return len(self._columns["ids"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoding, (), self._encoding.__getstate__()
+
+    @property
+    def word_ids(self) -> list[int | None]:
+        return [None if word == NO_WORD else word for word in self._columns["words"].tolist()]
+
+    @property
+    def sequence_ids(self) -> list[int | None]:
+        return list(map({FIRST: 0, SECOND: 1}.get, self._columns["sources"].tolist()))
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        state = {name: values.tolist() for name, values in self._columns.items()}
+        sources = np.array(state.pop("sources"))
+        places = [np.flatnonzero(sources == text).tolist() or [0, -1] for text in self._texts]
         state |= {
             "tokens": [self._tokens[id] for id in state["ids"]],
-            "words": [None if word == NO_WORD else word for word in part(self._words).tolist()],
+            "words": self.word_ids,
             "sequence_ranges": {text: {"start": at[0], "end": at[-1] + 1} for text, at in enumerate(places)},
             "overflowing": [],
         }
-        encoding = self[row] = Encoding()
+        encoding = Encoding()
         encoding.__setstate__(json.dumps(state).encode())
         return encoding
