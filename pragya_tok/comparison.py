@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pragya_tok.core.tokenizer import Tokenizer
-from pragya_tok.corpus.inputs import Input, find_inputs
-from pragya_tok.corpus.joining import recut, word_end
+from pragya_tok.corpus.inputs import find_inputs
+from pragya_tok.corpus.joining import read_whole_words
 from pragya_tok.corpus.options import Fragment, Reading
-from pragya_tok.corpus.reading import Part, read_part
 from pragya_tok.folder.location import Source
 from pragya_tok.progress import progress_bar
 from pragya_tok.unicode import to_utf8, well_formed
@@ -57,7 +56,7 @@ def compare(
         for source in inputs:
             tallies = {name: _Tally(tok) for name, tok in tokenizers.items()}
             documents = size = words = 0
-            for texts, read in _batches(source, reading):
+            for texts, read in read_whole_words(source, reading):
                 documents += sum(not isinstance(text, Fragment) for text in texts)
                 size += sum(map(len, to_utf8(texts)))
                 words += sum(len(text.split()) for text in texts)
@@ -70,10 +69,6 @@ def compare(
                 yield Score(
                     name, source.label, documents, size, words, tokens, *ratios, float(used), tally.unknown, tally.exact
                 )
-
-
-def _batches(source: Input, reading: Reading) -> Iterator[tuple[list[str], int]]:
-    return recut(read_part(Part(source, size=source.size or 0), reading), word_end, source.label)
 
 
 def plot(scores: list[Score], path: Path) -> None:

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from pragya_tok.corpus.options import MAX_RECORD_BYTES, Fragment
-from pragya_tok.corpus.reading import Documents
+from pragya_tok.corpus.inputs import Input
+from pragya_tok.corpus.options import MAX_RECORD_BYTES, Fragment, Reading
+from pragya_tok.corpus.reading import Documents, Part, read_part
 
 SafeCut = Callable[[str, int], int | None]
 _TRIES = range(1 << 15, 1 << 17, 997)
 _WORD_END = re.compile(r"(?<=\w)[ \n]")
 
 
-def word_end(text: str, start: int) -> int:
-    """A cut that is good enough for counting."""
+def read_whole_words(source: Input, reading: Reading) -> Iterator[Documents]:
+    """All of an input, with long documents cut after a word, which is good enough for counting."""
+    return recut(read_part(Part(source, size=source.size or 0), reading), _word_end, source.label)
+
+
+def _word_end(text: str, start: int) -> int:
     return found.start() if (found := _WORD_END.search(text, start)) else start
 
 

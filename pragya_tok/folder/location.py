@@ -27,6 +27,10 @@ class HubOptions:
     def __repr__(self) -> str:
         return f"HubOptions(revision={self.revision!r}, subfolder={self.subfolder!r})"
 
+    def given(self) -> dict[str, Any]:
+        """Those that are set, for `from_pretrained`."""
+        return {key: value for key, value in vars(self).items() if value}
+
     def for_download(self) -> dict[str, Any]:
         return vars(self) | {"subfolder": self.subfolder or None}
 

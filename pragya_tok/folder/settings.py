@@ -81,13 +81,15 @@ class Settings:
         """Where the framing used the old bos or eos, it uses the new one."""
         for role, token in roles.items():
             require_token(engine, token, role)
-        before, after = self.framing.around()
         changed = replace(self, roles={**self.roles, **roles})
-        if any(
-            changed.roles.get(role) != self.roles.get(role) for role, used in (("bos", before), ("eos", after)) if used
-        ):
-            return changed.framed(engine, bool(before), bool(after))
+        if self.framing_is_outdated_by(changed.roles):
+            return changed.framed(engine, *map(bool, self.framing.around()))
         return changed
+
+    def framing_is_outdated_by(self, roles: Mapping[str, str]) -> bool:
+        """Whether these roles have another bos or eos, at an end that the framing uses."""
+        ends = zip(("bos", "eos"), self.framing.around(), strict=True)
+        return any(roles.get(role) != self.roles.get(role) for role, used in ends if used)
 
     def framed(self, engine: Engine, bos: bool, eos: bool) -> "Settings":
         ends = (role_id(engine, self.roles, role) if wanted else None for role, wanted in (("bos", bos), ("eos", eos)))

@@ -58,7 +58,5 @@ def with_overrides(core: Tokenizer, kwargs: Mapping[str, Any]) -> Tokenizer:
     )
     used = [bool(core.before), bool(core.after)]
     wanted = [now if end is None else bool(end) for now, end in zip(used, ends, strict=True)]
-    has_moved = any(
-        now and settings.roles.get(role) != old.roles.get(role) for now, role in zip(used, ("bos", "eos"), strict=True)
-    )
+    has_moved = old.framing_is_outdated_by(settings.roles)
     return Tokenizer(engine, settings.framed(engine, *wanted) if wanted != used or has_moved else settings)

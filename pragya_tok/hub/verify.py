@@ -162,10 +162,10 @@ class Inspection:
 
         if "auto_map" not in self.config:
             raise NotApplicableError("there is none")
-        given = {key: value for key, value in vars(self.options).items() if value}
         texts = encodable(self.tok.engine, PROBES)
         with library_errors("its code fails"):
-            theirs = AutoTokenizer.from_pretrained(self.source, trust_remote_code=True, **given)(texts)["input_ids"]
+            remote = AutoTokenizer.from_pretrained(self.source, trust_remote_code=True, **self.options.given())
+            theirs = remote(texts)["input_ids"]
         if theirs != [self.tok.encode(text) for text in texts]:
             raise FaultError("its code gives other ids than its vocabulary", REWRITE)
         return "AutoTokenizer loads it and gives the same ids"

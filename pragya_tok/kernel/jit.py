@@ -29,21 +29,15 @@ int64: Any = np.int64
 uint64: Any = np.uint64
 
 
-def inlined(function: F) -> F:
+def step(function: F, **changes: bool) -> F:
     """Compile a step that only other compiled code calls, and that allocates nothing."""
-    return cast(
-        F,
-        numba.njit(
-            function, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy"
-        ),
-    )
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"} | changes
+    return cast(F, numba.njit(function, **options))
 
 
-def step(function: F) -> F:
-    """Like `inlined`, for a step off the hot path."""
-    return cast(
-        F, numba.njit(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
-    )
+def inlined(function: F) -> F:
+    """Like `step`, for one on the hot path."""
+    return step(function, forceinline=True)
 
 
 def compiled(function: F, **changes: bool) -> F:

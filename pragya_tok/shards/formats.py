@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pragya_tok.ragged import Array
+from pragya_tok.ragged import Array, running_total
 
 MEGATRON_MAGIC = b"MMIDIDX\0\0"
 # The magic, a version, the id type's code, the count of sequences, and the count of document-index entries.
@@ -62,7 +62,7 @@ class Format:
         if self.name != "megatron":
             return np.frombuffer(index, "<i8")
         lengths = np.frombuffer(index, "<i4", documents, MEGATRON_HEADER.size)
-        return np.concatenate([[0], lengths.cumsum(dtype=np.int64)])
+        return running_total(lengths)
 
 
 def _require_int32(layout: Format, what: str, count: int) -> None:

@@ -15,9 +15,8 @@ _COPIED = ("model_max_length", "truncation_side", "model_input_names", "clean_up
 def from_stock_class(source: Source, options: HubOptions) -> Loaded:
     from transformers import AutoTokenizer
 
-    given = {key: value for key, value in vars(options).items() if value}
     try:
-        stock = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **given)
+        stock = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **options.given())
         document = json.loads(stock.backend_tokenizer.to_str())
     except Exception as error:  # Each class fails in its own way.
         cause = str(error).strip().partition("\n")[0]

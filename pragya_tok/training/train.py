@@ -9,9 +9,9 @@ import regex
 
 from pragya_tok.core.tokenizer import SPEAKER_TOKENS, Tokenizer
 from pragya_tok.corpus.inputs import find_inputs
-from pragya_tok.corpus.joining import recut, word_end
+from pragya_tok.corpus.joining import read_whole_words
 from pragya_tok.corpus.options import Reading
-from pragya_tok.corpus.reading import Part, batched, read_part
+from pragya_tok.corpus.reading import batched
 from pragya_tok.engines.added import AddedToken, Cutter, any_of
 from pragya_tok.engines.alphabet import from_printable
 from pragya_tok.engines.ranks import RUST, check_pattern
@@ -91,7 +91,7 @@ def training_texts(
     inputs = find_inputs(files, skipping)
     with progress_bar("Counting", sum(source.size or 0 for source in inputs) or None, progress) as bar:
         for source in inputs:
-            for texts, size in recut(read_part(Part(source, size=source.size or 0), reading), word_end, source.label):
+            for texts, size in read_whole_words(source, reading):
                 yield from texts
                 bar.update(size if source.size else sum(map(len, texts)))
 
