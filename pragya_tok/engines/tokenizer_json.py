@@ -59,11 +59,11 @@ class JsonEngine(Engine):
 
         self._stages = {key: value for key, value in document.items() if key not in ("model", "added_tokens")}
         self._unknown = document["model"].get("unk_token")
-        self._is_byte_level = any(step["type"] == "ByteLevel" for step in steps_of(document.get("pre_tokenizer")))
-        self._normalizers = [step.get("type", "") for step in steps_of(document.get("normalizer"))]
-        self._adds_prefix_space = any(step.get("add_prefix_space") for step in steps_of(document.get("pre_tokenizer")))
-        has_every_byte = self._is_byte_level and all(printable(bytes([byte])) in vocab for byte in range(0xC0))
         steps = steps_of(document.get("pre_tokenizer"))
+        self._is_byte_level = any(step["type"] == "ByteLevel" for step in steps)
+        self._normalizers = [step.get("type", "") for step in steps_of(document.get("normalizer"))]
+        self._adds_prefix_space = any(step.get("add_prefix_space") for step in steps)
+        has_every_byte = self._is_byte_level and all(printable(bytes([byte])) in vocab for byte in range(0xC0))
         drops_text = any(step["type"] in _DROPPING or step.get("behavior") == "Removed" for step in steps)
         changes_text = self._normalizers or self._adds_prefix_space or document["model"].get("end_of_word_suffix")
         self.is_lossless = has_every_byte and not drops_text and not changes_text

@@ -167,13 +167,13 @@ def _uploads(folder: Folder, tok: Tokenizer, subfolder: str | None) -> dict[str,
     """The tokenizer's files by their place in the repo. transformers looks for code at the root alone."""
     code = folder.read_json(names.MANIFEST)["code"]
     own = {names.CONFIG, names.MANIFEST, tok.engine.file_name}
-    wanted = [
-        name
+    wanted = {
+        name: folder.read(name)
         for name in folder.names
         if name in own or (names.would_shadow(name) and (name in code or not name.endswith(".py")))
-    ]
-    files = {f"{subfolder}/{name}" if subfolder else name: folder.read(name) for name in wanted}
-    return files | {name: folder.read(name) for name in wanted if name.endswith(".py")}
+    }
+    files = {f"{subfolder}/{name}" if subfolder else name: data for name, data in wanted.items()}
+    return files | {name: data for name, data in wanted.items() if name.endswith(".py")}
 
 
 def _stale(remote: Repo, files: dict[str, bytes]) -> list[str]:

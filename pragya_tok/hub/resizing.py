@@ -47,10 +47,8 @@ def write_grown(
                 fresh = _new_rows(table, entry["dtype"], old_size, rows, origins)
                 pieces += [(start, table[:old_size].nbytes), fresh]
                 size = table[:old_size].nbytes + fresh.nbytes
-                added_bytes, added_numbers = (
-                    added_bytes + size - table.nbytes,
-                    added_numbers + (size - table.nbytes) // table.itemsize,
-                )
+                added_bytes += size - table.nbytes
+                added_numbers += (size - table.nbytes) // table.itemsize
                 entry["shape"][entry["shape"].index(tensor.rows)] = old_size + len(fresh)
             else:
                 pieces.append((start, size))

@@ -23,6 +23,12 @@ _CHAT = [
     {"role": "assistant", "content": "Hi"},
     {"role": "user", "content": "Bye"},
 ]
+_TOOL = {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {}}}
+# What the templates with these names need in order to render.
+_TEMPLATE_VARIABLES: dict[str | None, dict[str, Any]] = {
+    "tool_use": {"tools": [{"type": "function", "function": _TOOL}]},
+    "rag": {"documents": [{"title": "t", "text": "x"}]},
+}
 
 
 class Inspection:
@@ -131,20 +137,8 @@ class Inspection:
         from pragya_tok.hf.wrapping import to_transformers
 
         wrapped, remedy = to_transformers(self.tok), f"Mend {names.TEMPLATE}."
-        tools = [
-            {
-                "type": "function",
-                "function": {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {}}},
-            }
-        ]
         for name in templates if isinstance(templates, dict) else [None]:
-            extra = (
-                {"tools": tools}
-                if name == "tool_use"
-                else {"documents": [{"title": "t", "text": "x"}]}
-                if name == "rag"
-                else {}
-            )
+            extra = _TEMPLATE_VARIABLES.get(name, {})
             try:
                 ids = wrapped.apply_chat_template(
                     _CHAT, chat_template=name, add_generation_prompt=True, return_dict=False, **extra

@@ -32,11 +32,7 @@ def weight_files(folder: Folder) -> list[str]:
     """Raises `ValueError` if an index names a shard that is not there."""
     for index in (name for name in folder.names if name.endswith(INDEX_SUFFIX)):
         listed = folder.read_json(index).get("weight_map")
-        if (
-            missing := sorted({str(name) for name in listed.values()} - set(folder.names))
-            if isinstance(listed, dict)
-            else []
-        ):
+        if isinstance(listed, dict) and (missing := sorted(set(map(str, listed.values())) - set(folder.names))):
             raise ValueError(f"{index} names {missing[0]}, which is not in the folder")
     return [name for name in folder.names if name.endswith(".safetensors") and not name.startswith("adapter_")]
 

@@ -24,7 +24,6 @@ RESERVED = re.compile(r"<\|reserved_(special_token_)?\d+\|>|<SPECIAL_\d+>")
 class Growth(NamedTuple):
     tokenizer: Tokenizer
     ids: dict[str, int]  # of each string that was added
-    replaced: dict[str, str]  # the new name of each reserved slot that was used
 
 
 def grown(tok: Tokenizer, specials: Iterable[str] = (), tokens: Iterable[str] = ()) -> Growth:
@@ -56,7 +55,7 @@ def grown(tok: Tokenizer, specials: Iterable[str] = (), tokens: Iterable[str] = 
         if len(new) != 1:
             raise _unreachable(text)
         ids[text] = new[0]
-    return Growth(Tokenizer(engine, tok.settings), ids, replaced)
+    return Growth(Tokenizer(engine, tok.settings), ids)
 
 
 def _is_one_token(tok: Tokenizer, text: str) -> bool:

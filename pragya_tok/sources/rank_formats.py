@@ -24,7 +24,7 @@ def is_tiktoken(data: bytes) -> bool:
 
 
 def is_tekken(data: bytes) -> bool:
-    return has_keys(data, "config", "vocab") and b'"token_bytes"' in data
+    return b'"token_bytes"' in data and has_keys(data, "config", "vocab")
 
 
 def from_tiktoken(name: str, data: bytes, pattern: str | None, specials: Mapping[str, int]) -> Loaded:

@@ -22,7 +22,7 @@ def _refuse(cause: str) -> NoReturn:
     raise ValueError(f"A rank file would give other ids: {cause}. Convert without --to pragya to keep them.")
 
 
-def to_ranks(tok: Tokenizer, name: str = "converted") -> Tokenizer:
+def to_ranks(tok: Tokenizer) -> Tokenizer:
     source = tok.engine
     if isinstance(source, RankEngine):
         return tok
@@ -45,7 +45,7 @@ def to_ranks(tok: Tokenizer, name: str = "converted") -> Tokenizer:
         pattern = translate(split.pattern, ONIGURUMA, RUST)
     except UnsupportedPatternError as error:
         _refuse(f"nothing shows that tiktoken reads its pattern alike, as {error}")
-    engine = RankEngine(rank_file(name, pattern, ranks, source.special_ids))
+    engine = RankEngine(rank_file("converted", pattern, ranks, source.special_ids))
     if difference := disagreement(engine, json.dumps(document)):
         _refuse(difference)
     return Tokenizer(engine, tok.settings)
