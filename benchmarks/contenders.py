@@ -15,6 +15,16 @@ def _rows(ids, offsets):
     return [ids[start:end].tolist() for start, end in pairwise(offsets)]
 
 
+def tiktoken_peer(folder):
+    """The encoding, which reads no special tokens, and the file's ids for those."""
+    import tiktoken
+
+    file = json.loads(Path(folder, "ranks.json").read_text("utf-8"))
+    ranks = {bytes.fromhex(token): id for token, id in file["mergeable_ranks"].items()}
+    encoding = tiktoken.Encoding("peer", pat_str=file["pat_str"], mergeable_ranks=ranks, special_tokens={})
+    return encoding, file["special_tokens"]
+
+
 def bulk(name, folder):
     """The contender's fastest batch call, and how to read its result as lists of ids (which is not timed)."""
     folder = Path(folder)
@@ -26,11 +36,7 @@ def bulk(name, folder):
         tok.warm_up()
         return tok.encode_ragged, lambda result: _rows(*result)
     if name == "tiktoken":
-        import tiktoken
-
-        file = json.loads((folder / "ranks.json").read_text("utf-8"))
-        ranks = {bytes.fromhex(token): id for token, id in file["mergeable_ranks"].items()}
-        encoding = tiktoken.Encoding("peer", pat_str=file["pat_str"], mergeable_ranks=ranks, special_tokens={})
+        encoding, _ = tiktoken_peer(folder)
         return lambda texts: encoding.encode_ordinary_batch(texts, num_threads=CORES), list
     if name == "fastokens":
         import fastokens

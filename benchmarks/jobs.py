@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.contenders import CORES
+from benchmarks.contenders import CORES, tiktoken_peer
 
 VOCAB_SIZE, HELD_OUT = 32_768, 500
 _worker = {}
@@ -61,12 +61,8 @@ def train(name, corpus, pattern):
 
 
 def _start_tiktoken(folder):
-    import tiktoken
-
-    file = json.loads(Path(folder, "ranks.json").read_text("utf-8"))
-    ranks = {bytes.fromhex(token): id for token, id in file["mergeable_ranks"].items()}
-    _worker["encoding"] = tiktoken.Encoding("peer", pat_str=file["pat_str"], mergeable_ranks=ranks, special_tokens={})
-    _worker["eos"] = file["special_tokens"]["<|endoftext|>"]
+    _worker["encoding"], specials = tiktoken_peer(folder)
+    _worker["eos"] = specials["<|endoftext|>"]
 
 
 def _encode_lines(lines):

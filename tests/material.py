@@ -89,6 +89,11 @@ def write_json(path, value):
     return path
 
 
+def write_lines(path, texts):
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    return path
+
+
 def edit_json(path, **changes):
     write_json(path, json.loads(path.read_text("utf-8")) | changes)
 

@@ -4,7 +4,7 @@ import copy
 import pickle
 
 from tests.conftest import remote, run_python
-from tests.material import KINDS, TEXTS, write_json
+from tests.material import KINDS, TEXTS, write_json, write_lines
 
 WORKERS = """
 import json, multiprocessing, os, sys
@@ -36,9 +36,7 @@ if __name__ == "__main__":
 
 def test_datasets_hits_its_cache_in_a_new_process_and_loaders_fork_and_spawn(saved, tmp_path):
     write_json(tmp_path / "texts.json", TEXTS)
-    (tmp_path / "data.jsonl").write_text(
-        "".join(write_json(tmp_path / "row", {"text": text}).read_text() + "\n" for text in TEXTS)
-    )
+    write_lines(tmp_path / "data.jsonl", TEXTS)
     (tmp_path / "workers.py").write_text(WORKERS)
     env = {"HF_HUB_OFFLINE": "1"}
     first, second = (

@@ -22,15 +22,10 @@ from pragya_tok.corpus import prose as prose_files
 from pragya_tok.shards import processes, worker
 from pragya_tok.shards.formats import FORMATS
 from tests.conftest import core_of
-from tests.material import edit_json, lists, prose, reference, snapshot
+from tests.material import edit_json, lists, prose, reference, snapshot, write_lines
 
 DOCUMENTS = [*prose(), "", "spells <|bos|> and <|user_end|>"]
 SMALL = ("--shard-mb", 0.1)
-
-
-def write_lines(path, texts):
-    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    return path
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Training, and reusing what was trained."""
 
 import gzip
-import json
 import random
 import subprocess
 import sys
@@ -22,7 +21,7 @@ from pragya_tok.training.learner import learn_merges
 from tests import oracles
 from tests.conftest import hub_model, remote, run_python, stock
 from tests.loopback_hub import RefusalError
-from tests.material import BERT, SENTENCES, TEXTS, golden, prose, snapshot
+from tests.material import BERT, SENTENCES, TEXTS, golden, prose, snapshot, write_lines
 
 TURNS = [f"<|{name}_{end}|>" for name in ("user", "assistant", "python", "output") for end in ("start", "end")]
 REASONING = list(golden("reasoning/tokenizer.json.meta.json")["special_ids"])
@@ -40,9 +39,7 @@ PRESETS = {
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    path = tmp_path_factory.mktemp("corpus") / "corpus.jsonl"
-    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in prose()))
-    return path
+    return write_lines(tmp_path_factory.mktemp("corpus") / "corpus.jsonl", prose())
 
 
 @pytest.mark.parametrize("seed", range(20))

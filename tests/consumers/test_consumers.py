@@ -9,7 +9,7 @@ import transformers
 
 import pragya_tok
 from tests.conftest import core_of, remote
-from tests.material import DISTILGPT2, GPT2, TEMPLATE, lists, prose, reference, write_json
+from tests.material import DISTILGPT2, GPT2, TEMPLATE, lists, prose, reference, write_json, write_lines
 from tests.models import tiny_llama
 
 SCHEMA = {
@@ -125,7 +125,7 @@ def test_megatron_core_reads_the_shards(largest_id, cli, tmp_path):
     from megatron.core.datasets.indexed_dataset import IndexedDataset
 
     pragya_tok.load(reference(specials={"<|endoftext|>": largest_id})).save(tmp_path / "tok")
-    (tmp_path / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in prose()))
+    write_lines(tmp_path / "in.jsonl", prose())
     cli("tokenize", tmp_path / "in.jsonl", "-t", tmp_path / "tok", "--out", tmp_path / "out", "--shard-mb", 0.2)
     shards = [IndexedDataset(str(path.with_suffix(""))) for path in sorted((tmp_path / "out").glob("*.bin"))]
     expected = [[*ids, largest_id] for ids in lists(core_of("ranks").encode_ragged(prose()))]
