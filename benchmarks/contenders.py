@@ -63,8 +63,8 @@ def bulk(name, folder):
 
 def through_transformers(name, folder):
     """A tokenizer with transformers' calling convention."""
-    if name == "pragya, no Numba":
-        sys.modules["numba"] = None
+    if name == "pragya, no package":
+        sys.modules["pragya_tok"] = None
     if name == "fastokens":
         import fastokens
 

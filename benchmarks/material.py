@@ -13,9 +13,10 @@ import numpy as np
 
 import pragya_tok
 from benchmarks.jobs import documents
-from pragya_tok.engines.exporting import split_into_bytes
-from pragya_tok.folder.shipping import CLASSES, shipped_code
-from pragya_tok.sources.to_ranks import to_ranks
+from pragya_tok.folder.bundling import bundled_code
+from pragya_tok.formats.to_ranks import to_ranks
+from pragya_tok.kinds.export_parts import split_into_bytes
+from pragya_tok.kinds.registry import KINDS
 
 HUB = {
     "GPT-2": "openai-community/gpt2",
@@ -34,7 +35,7 @@ TRAINED = {"word BPE": "document", "SentencePiece": "sentencepiece"}
 
 def vocabulary(name, work, corpus):
     """A folder holds a copy of the code, so there is one for each state of that code."""
-    state = hashlib.sha256(b"".join(data for kind in CLASSES for data in shipped_code(kind).values())).hexdigest()[:8]
+    state = hashlib.sha256(b"".join(data for kind in KINDS for data in bundled_code(kind).values())).hexdigest()[:8]
     folder = work / state / name.replace(" ", "-")
     if not (folder / "peers.json").exists():
         tok = _load(name, work, corpus)
@@ -44,7 +45,7 @@ def vocabulary(name, work, corpus):
             # Peers choose their fast paths by a pattern's exact spelling.
             export["pre_tokenizer"] = split_into_bytes(tok.engine.pattern)
         if tok.engine.kind == "ranks" or name == "GPT-2":
-            (folder / "ranks.json").write_bytes(to_ranks(tok).engine.data)
+            (folder / "ranks.json").write_bytes(to_ranks(tok.engine).data)
         (folder / "peers.json").write_text(json.dumps(export), "utf-8")
     return folder
 
@@ -63,7 +64,8 @@ def _load(name, work, corpus):
     if name in TRAINED:
         return pragya_tok.train(documents(corpus), TRAINED[name], 8192)
     if name == "GPT-2 ranks":
-        return to_ranks(pragya_tok.load(HUB["GPT-2"]))
+        tok = pragya_tok.load(HUB["GPT-2"])
+        return tok.changed(tok.settings, to_ranks(tok.engine))
     return pragya_tok.load(HUB.get(name))
 
 

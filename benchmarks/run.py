@@ -12,7 +12,7 @@ from statistics import median
 from benchmarks import material, report
 from benchmarks.jobs import HELD_OUT, documents
 from benchmarks.memory import whole_process
-from pragya_tok.sources.patterns import PATTERNS
+from pragya_tok.formats.patterns import PATTERNS
 
 WORK = Path(__file__).resolve().parent.parent / ".benchmark"
 COMMAND = Path(sys.executable).with_name("pragya-tok")
@@ -28,7 +28,7 @@ ROWS = {
     "offsets": [("offsets", "GPT-2", ADAPTERS)],
     "chat": [("chat", "SmolLM2", ADAPTERS)],
     "string": [("one string", "GPT-2", ("fastokens", "gigatoken", "tokenizers 1"))],
-    "no-numba": [("lists", vocabulary, ("stock",)) for vocabulary in ("GPT-2 ranks", "GPT-2")],
+    "no-package": [("lists", vocabulary, ("stock",)) for vocabulary in ("GPT-2 ranks", "GPT-2")],
     "kinds": [
         *(("lists", vocabulary, ("stock",)) for vocabulary in ("RoBERTa", "SmolLM2")),
         *(("ragged", vocabulary, ("tokenizers",)) for vocabulary in ("BERT", "T5", "word BPE")),
@@ -44,7 +44,7 @@ def python_for(name):
 
 def race(group, call, vocabulary, peers, corpora, repeats):
     folder = material.vocabulary(vocabulary, WORK, corpora[0])
-    runs = {name: [] for name in ("pragya, no Numba" if group == "no-numba" else "pragya", *peers)}
+    runs = {name: [] for name in ("pragya, no package" if group == "no-package" else "pragya", *peers)}
     for _ in range(repeats):
         for name, results in runs.items():
             command = [python_for(name), "-m", "benchmarks.calls", call, name, folder, *corpora]
@@ -52,7 +52,7 @@ def race(group, call, vocabulary, peers, corpora, repeats):
             if done.returncode and name.startswith("pragya"):
                 raise SystemExit(done.stderr)
             results += [] if done.returncode else [json.loads(done.stdout.splitlines()[-1])]
-    return report.Row(f"{call}, {vocabulary}" + ", no Numba" * (group == "no-numba"), runs, reference=peers[0])
+    return report.Row(f"{call}, {vocabulary}" + ", no package" * (group == "no-package"), runs, reference=peers[0])
 
 
 def timed(commands, repeats, before=lambda: None):

@@ -1,18 +1,17 @@
 """Train, wrap, check and publish a tokenizer. Each name is imported when first used, so this import stays light."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pragya_tok.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from pragya_tok.core.tokenizer import Tokenizer
+    from pragya_tok.api.loading import load
+    from pragya_tok.api.tokenizer import Tokenizer
     from pragya_tok.corpus.reading import read_documents
-    from pragya_tok.hf.kinds.ranks import PragyaTokenizer
-    from pragya_tok.hf.wrapping import to_transformers
+    from pragya_tok.pretrained import PragyaTokenizer, to_transformers
+    from pragya_tok.reuse import load_or_train
     from pragya_tok.shards.reader import Shards
-    from pragya_tok.sources.loading import load
-    from pragya_tok.training.reuse import load_or_train
     from pragya_tok.training.train import train
 
 __all__ = [
@@ -28,18 +27,18 @@ __all__ = [
 ]
 
 _MODULES = {
-    "PragyaTokenizer": "hf.kinds.ranks",
+    "PragyaTokenizer": "pretrained",
     "Shards": "shards.reader",
-    "Tokenizer": "core.tokenizer",
-    "load": "sources.loading",
-    "load_or_train": "training.reuse",
+    "Tokenizer": "api.tokenizer",
+    "load": "api.loading",
+    "load_or_train": "reuse",
     "read_documents": "corpus.reading",
-    "to_transformers": "hf.wrapping",
+    "to_transformers": "pretrained",
     "train": "training.train",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pragya_tok.core.tokenizer import Tokenizer
+from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.inputs import find_inputs
 from pragya_tok.corpus.joining import read_whole_words
 from pragya_tok.corpus.options import Fragment, Reading
-from pragya_tok.folder.location import Source
 from pragya_tok.progress import progress_bar
-from pragya_tok.unicode import to_utf8, well_formed
+from pragya_tok.runtime.folder.location import Source
+from pragya_tok.runtime.unicode import to_utf8, well_formed
 
 
 @dataclass(frozen=True)

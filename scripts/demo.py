@@ -12,7 +12,7 @@ import tiktoken
 from transformers import AutoTokenizer, logging, pipeline
 
 import pragya_tok
-from pragya_tok.threads import thread_count
+from pragya_tok.runtime.threads import thread_count
 
 SOURCE, MODEL = "openai-community/gpt2", "distilbert/distilgpt2"
 PROMPTS = ["Hello", "The best way to learn a new language is", "In 2027, tokenizers"]
@@ -27,7 +27,10 @@ def complete(tokenizer):
 def compare_completions(folder):
     ours = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     stock = AutoTokenizer.from_pretrained(SOURCE, padding_side="left", pad_token=ours.pad_token)
-    print(f"\n{MODEL} completes a left-padded batch through {type(ours).__name__}:")
+    print("\nStarting the kernel (the first time, this compiles it)")
+    if not ours.warm_up():
+        sys.exit("The kernel did not start.")
+    print(f"{MODEL} completes a left-padded batch through {type(ours).__name__}, on the kernel:")
     texts = complete(ours)
     print("\n".join(f"  {text!r}" for text in texts))
     if texts != complete(stock):
@@ -45,9 +48,7 @@ def race(folder):
     ranks = {bytes.fromhex(token): id for token, id in file["mergeable_ranks"].items()}
     reference = tiktoken.Encoding("gpt2", pat_str=file["pat_str"], mergeable_ranks=ranks, special_tokens={})
     tok = pragya_tok.load(folder)
-    print("\nStarting the kernel (the first time, this compiles it)")
-    if not tok.warm_up():
-        sys.exit("The kernel did not start.")
+    tok.warm_up()
 
     started = time.perf_counter()
     encoded = tok.encode_ragged(texts)
@@ -56,7 +57,7 @@ def race(folder):
     ours, theirs = megabytes / (middle - started), megabytes / (time.perf_counter() - middle)
     if [row.tolist() for row in encoded.rows()] != expected:
         sys.exit("tiktoken gives other ids.")
-    print(f"{megabytes:.1f} MB of Python source, {thread_count()} threads, the same {len(encoded.ids):,} ids:")
+    print(f"\n{megabytes:.1f} MB of Python source, {thread_count()} threads, the same {len(encoded.ids):,} ids:")
     print(f"  pragya-tok {ours:6.0f} MB/s\n  tiktoken   {theirs:6.0f} MB/s\n  {ours / theirs:.1f} times as fast")
 
 
@@ -71,6 +72,7 @@ def main():
             cwd=work,
             check=True,
         )
+        print("  files:", ", ".join(sorted(path.name for path in Path(folder).iterdir())))
         compare_completions(folder)
         race(folder)
 

@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,8 +15,9 @@ from hypothesis import HealthCheck, settings
 
 import pragya_tok
 from pragya_tok.cli.main import main
+from pragya_tok.formats.to_ranks import to_ranks
 from tests.loopback_hub import LoopbackHub
-from tests.material import GOLDEN, KINDS, prose
+from tests.material import GOLDEN, KINDS, STORED, prose
 
 # Before transformers is imported: remote code that the tests load must not pile up in the user's cache.
 os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="pragya-modules-")
@@ -36,6 +39,14 @@ def remote(folder, **kwargs):
     return AutoTokenizer.from_pretrained(folder, trust_remote_code=True, **kwargs)
 
 
+def standalone(folder, **kwargs):
+    """The folder's own code, as it runs where the package is not installed."""
+    from transformers.dynamic_module_utils import get_class_from_dynamic_module
+
+    (bundle,) = Path(folder).glob("pragya_tokenizer_*.py")
+    return get_class_from_dynamic_module(f"{bundle.stem}.PragyaTokenizer", folder).from_pretrained(folder, **kwargs)
+
+
 def stock(source, **kwargs):
     from transformers import AutoTokenizer
 
@@ -54,6 +65,10 @@ def hub_model(name):
     return pragya_tok.load(name)
 
 
+def as_ranks(name):
+    return hub_model(name).changed(hub_model(name).settings, to_ranks(hub_model(name).engine))
+
+
 @cache
 def core_of(kind):
     makers = {
@@ -64,6 +79,16 @@ def core_of(kind):
         "bytes": lambda: pragya_tok.load("byte"),
     }
     return makers[kind]()
+
+
+@cache
+def stored_folders():
+    """The format 1 folders. Their code is kept packed, so that a search of the project does not find it."""
+    root = shutil.copytree(STORED / "format-1", Path(os.environ["HF_MODULES_CACHE"], "stored"))
+    with tarfile.open(STORED / "format-1-code.tar.xz") as archive:
+        for member in archive:
+            (root / member.name).write_bytes(archive.extractfile(member).read())
+    return root
 
 
 @pytest.fixture(scope="session")
@@ -94,10 +119,10 @@ def folder(kind, saved):
     return saved(kind)
 
 
-@pytest.fixture
-def tok(folder):
-    """A tokenizer of each kind, loaded as users load it."""
-    return remote(folder)
+@pytest.fixture(params=[remote, standalone], ids=["package", "standalone"])
+def tok(folder, request):
+    """A tokenizer of each kind, as users load it with the package and without."""
+    return request.param(folder)
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ from pathlib import Path
 import tokenizers
 
 import pragya_tok
-from pragya_tok.engines.oniguruma import ONIGURUMA
-from pragya_tok.engines.ranks import RUST, SINGLE_BYTES
-from pragya_tok.kernel.automaton import compile_pattern
-from pragya_tok.kernel.splitter import piece_spans
-from pragya_tok.kernel.syntax import UnsupportedPatternError
-from pragya_tok.kernel.translation import translate
+from pragya_tok.kernel.cutting.automaton import compile_pattern
+from pragya_tok.kernel.cutting.splitter import piece_spans
+from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.translation import translate
+from pragya_tok.kinds.oniguruma import ONIGURUMA
+from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES
 from tests.material import ROOT, TEXTS, edit_json, lists, reference
 
 STORED = ROOT / "tests/stored/format-1"
@@ -155,7 +155,11 @@ def fuzz_files(chance):
                 return False
             tok = pragya_tok.load(folder)
             cold = lists(tok.encode_ragged(TEXTS))
-            list(map(tok.decode, cold)), tok.encode_documents(TEXTS), tok.engine.locate(TEXTS[:3], words=True)
+            (
+                list(map(tok.decode, cold)),
+                tok.encode_documents(TEXTS),
+                tok.engine.encode_with_offsets(TEXTS[:3], words=True),
+            )
         except (ValueError, FileNotFoundError):
             return True
         tok.warm_up()

@@ -20,7 +20,7 @@ class RefusalError(Exception):
 
 class Repo:
     def __init__(self, private):
-        self.private, self.commits, self.refs = private, {}, {}
+        self.private, self.commits, self.refs, self.pull_title = private, {}, {}, None
         self.commit("main", {".gitattributes": b""})
 
     def commit(self, ref, files):
@@ -48,6 +48,8 @@ class LoopbackHub(ThreadingHTTPServer):
         self.repos, self.objects, self.log = {}, {}, []
         # Called with each request's method and path; it may raise RefusalError, or change a repo.
         self.before = lambda method, path: None
+        # A status to answer with once a commit has been made.
+        self.after_commit = None
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {
             "HF_ENDPOINT": self.url,
@@ -166,6 +168,18 @@ class Handler(BaseHTTPRequestHandler):
         self.repo(repo).refs[name] = self.repo(repo).resolve(json.loads(self.body).get("startingPoint"))
         return ({},)
 
+    def discussions(self, repo):
+        title = self.repo(repo).pull_title
+        request = {
+            "num": 1,
+            "title": title,
+            "status": "open",
+            "isPullRequest": True,
+            "createdAt": "2027-01-01T00:00:00Z",
+        }
+        found = [request | {"repo": {"name": repo, "type": "model"}}] if title else []
+        return ({"discussions": found, "count": len(found), "start": 0},)
+
     def preupload(self, repo):
         self.require_token()
         files = json.loads(self.body)["files"]
@@ -213,6 +227,9 @@ class Handler(BaseHTTPRequestHandler):
                 del files[value["path"]]
         is_pr = "create_pr" in self.query
         sha = found.commit("refs/pr/1" if is_pr else revision, files)
+        found.pull_title = json.loads(self.body.splitlines()[0])["value"]["summary"] if is_pr else None
+        if self.server.after_commit:
+            raise RefusalError(self.server.after_commit)
         url = f"{self.server.url}/{repo}"
         return (
             {
@@ -227,6 +244,7 @@ class Handler(BaseHTTPRequestHandler):
         ("POST", r"/api/validate-yaml", lambda self: ({},)),
         ("GET", r"/api/whoami-v2", lambda self: ({"name": "me"},)),
         ("GET", rf"/api/models/{REPO}(?:/revision/(?P<revision>.+))?", info),
+        ("GET", rf"/api/models/{REPO}/discussions", discussions),
         ("GET", rf"/api/models/{REPO}/tree/(?P<revision>[^/]+)(?:/(?P<folder>.*))?", tree),
         ("POST", rf"/api/models/{REPO}/branch/(?P<name>.+)", branch),
         ("POST", rf"/api/models/{REPO}/preupload/.+", preupload),

@@ -12,6 +12,7 @@ import tiktoken
 
 ROOT = Path(__file__).parent.parent
 GOLDEN = ROOT / "tests/golden"
+STORED = ROOT / "tests/stored"
 EXAMPLE = ROOT / "hub_files/pragya.tokenizer.json"
 TEMPLATE = (ROOT / "hub_files/chat_templates/pragya.jinja").read_text("utf-8")
 KINDS = ["ranks", "tokenizer.json", "word-bpe", "sentencepiece", "bytes"]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pragya_tok
-from pragya_tok.sources.growing import grown
+from pragya_tok.adapt.growing import grown
 from tests.conftest import core_of, hub_model, stock, stock_of_the_file
 from tests.material import KINDS, SENTENCES, SMOLLM, T5, TEMPLATE
 

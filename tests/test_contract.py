@@ -1,4 +1,4 @@
-"""What every kind of vocabulary does alike, loaded as remote code."""
+"""What every kind of vocabulary does alike, on the package and on a folder's own code."""
 
 import copy
 import gc
@@ -13,7 +13,7 @@ import torch
 from transformers import AddedToken, PreTrainedTokenizer
 
 import pragya_tok
-from pragya_tok.sources.growing import grown
+from pragya_tok.adapt.growing import grown
 from tests.conftest import remote, stock
 from tests.differential import assert_same_calls
 from tests.material import SENTENCES, TEXTS, lists, prose
@@ -23,7 +23,6 @@ SHORT, LONG = "the end", "a much longer text, with more words in it than the oth
 
 def test_it_is_a_pretrained_tokenizer_with_the_cores_ids(tok, core):
     assert isinstance(tok, PreTrainedTokenizer)
-    assert type(tok).__module__.startswith("transformers_modules")
     assert tok(TEXTS)["input_ids"] == list(map(core.encode, TEXTS)) == list(map(tok.encode, TEXTS))
     assert len(tok) == tok.vocab_size == len(core) == max(tok.get_vocab().values()) + 1
     assert (tok.pad_token_id, tok.bos_token_id, tok.eos_token_id) == (core.pad_id, core.bos_id, core.eos_id)

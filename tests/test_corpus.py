@@ -53,6 +53,8 @@ SAME = {
     "case.ndjson": json_lines({"Text": text, "score": float("nan")} for text in DOCUMENTS).rstrip(),
     "lines.json": json_lines(RECORDS),
     "array.json": BOM + json.dumps(RECORDS, indent=2).encode(),
+    "pandas.json": json.dumps([record | {"score": float("nan")} for record in RECORDS]).encode(),
+    "pretty.json": "".join(json.dumps(record, indent=1) for record in RECORDS).encode(),
     "strings.json": json.dumps(DOCUMENTS).encode(),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}).encode(),
     "no-suffix": json_lines(RECORDS),
@@ -96,6 +98,13 @@ def test_a_text_file_is_one_document_unless_it_is_split(ending, tmp_path):
     assert read(tmp_path, "a.txt", data, split="paragraph") == ["# Title", "  one\ntwo ", "three"]
 
 
+@pytest.mark.parametrize("size", [1, 5, 999])
+def test_a_lone_surrogate_in_a_json_file_is_the_replacement_character(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(json_files, "BATCH_BYTES", size)
+    texts = ["cut \ud83d", "\ude00 \\ud83d 😀"]
+    assert read(tmp_path, "a.json", json.dumps(texts).encode()) == ["cut \ufffd", "\ufffd \\ud83d 😀"]
+
+
 def test_a_dialogue_is_its_turns_joined_by_newlines(tmp_path):
     turns = {"turns": [{"speaker": "a", "text": "one"}, {"speaker": "b", "text": "two"}]}
     parts = [{"type": "text", "text": "t"}, {"type": "text", "text": "wo"}]
@@ -123,8 +132,10 @@ BAD = {
     r"line 2: 'text' is null": ("a.jsonl", b'{"text": "a"}\n{"text": null}\n'),
     r"line 1: .*candidates are: 'title', 'body'": ("a.jsonl", b'{"title": "a", "body": "b"}\n'),
     r"line 2: not UTF-8": ("a.jsonl", b'{"text": "a"}\n{"text": "\xe9"}\n'),
-    r"a\.json, line 3: 'text' is 5": ("a.json", b'[\n{"text": "a"},\n{"text": 5}\n]'),
-    r"a\.json, line 2: not valid JSON": ("a.json", b'[\n{"text": "a"}'),
+    r"a\.json, record 2: 'text' is 5": ("a.json", b'[\n{"text": "a"},\n{"text": 5}\n]'),
+    r"a\.json, record 2: not valid JSON": ("a.json", b'[\n{"text": "a"}'),
+    r"a\.json, line 2: not UTF-8": ("a.json", b'[\n"caf\xe9"]'),
+    r"a\.json, record 1: not valid JSON": ("a.json", b"[" * 100_000),
     r"a\.csv.*candidates are: 'title', 'body'": ("a.csv", b"Report\ntitle;body\na;b\n"),
     r"a\.csv, line 4: it has 3 cells": ("a.csv", b'id,text\n1,"a\nb"\n2,c,d\n'),
     r"a\.csv, line 2: a quote is not closed": ("a.csv", b'id,text\n1,"a\n2,b\n'),
@@ -155,7 +166,7 @@ def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
         "a.jsonl": json_lines([{"text": "x" * 999}]),
         "a.json": json.dumps(["x" * 999]).encode(),
     }.items():
-        with pytest.raises(ValueError, match="line 1: a record is longer than the limit"):
+        with pytest.raises(ValueError, match=r"(line|record) 1: a record is longer than the limit"):
             read(tmp_path, name, data)
 
 

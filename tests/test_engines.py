@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pragya_tok
-from pragya_tok.engines.exporting import split_into_bytes
-from pragya_tok.sources.patterns import PATTERNS
+from pragya_tok.formats.patterns import PATTERNS
+from pragya_tok.kinds.export_parts import split_into_bytes
 from tests import oracles
 from tests.conftest import hub_model
 from tests.material import GPT2, ROBERTA, SMOLLM, T5, TEXTS, every_character, golden, lists, prose, write_json
@@ -70,7 +70,7 @@ def assert_same(byte_level, texts):
     tok, library = byte_level
     expected = library.encode_batch(texts, add_special_tokens=False)
     assert lists(tok.encode_ragged(texts)) == [encoding.ids for encoding in expected]
-    located = tok.engine.locate(texts, words=True).rows()
+    located = tok.engine.encode_with_offsets(texts, words=True).rows()
     assert [(row[:, 3].cumsum() - 1).tolist() for row in located] == [encoding.word_ids for encoding in expected]
     assert [list(map(tuple, row[:, 1:3].tolist())) for row in located] == [encoding.offsets for encoding in expected]
 
@@ -188,7 +188,7 @@ def test_sentencepiece_keeps_the_spaces_beside_a_special_token(piece_model, text
     dummy_suffix = library.decode(library.encode("a"))[1:] if text.endswith("b") else ""
     assert tok.eos_id in tok.encode(text)
     assert tok.decode(tok.encode(text)) == text + dummy_suffix
-    assert tok.engine.locate([text]).ids[:, 0].tolist() == tok.encode(text)
+    assert tok.engine.encode_with_offsets([text]).ids[:, 0].tolist() == tok.encode(text)
 
 
 def test_a_user_defined_piece_that_the_template_emits_is_a_control_token(piece_model):

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pragya_tok
-from pragya_tok.engines.ranks import RUST, SINGLE_BYTES
-from pragya_tok.kernel.automaton import compile_pattern
-from pragya_tok.kernel.syntax import UnsupportedPatternError
-from pragya_tok.sources.patterns import PATTERNS
+from pragya_tok.formats.patterns import PATTERNS
+from pragya_tok.kernel.cutting.automaton import compile_pattern
+from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES
 from tests.conftest import run_python
 from tests.material import TEXTS, corpus_files, every_character, example_file, example_ranks, lists, prose, reference
 

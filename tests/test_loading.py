@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 
 import pragya_tok
 from pragya_tok import PragyaTokenizer
-from pragya_tok.engines.ranks import SINGLE_BYTES
-from pragya_tok.sources.patterns import PATTERNS
+from pragya_tok.formats.patterns import PATTERNS
+from pragya_tok.kinds.ranks import SINGLE_BYTES
 from tests.conftest import core_of, remote, stock
 from tests.material import (
     EXAMPLE,
@@ -151,7 +151,7 @@ def test_a_config_cannot_add_tokens(folder, core, tmp_path):
 
 
 def test_a_folder_of_a_later_format_asks_for_an_upgrade(tmp_path):
-    write_json(tmp_path / "tokenizer_config.json", {"pragya": {"format": 2}})
+    write_json(tmp_path / "tokenizer_config.json", {"pragya": {"format": 3}})
     with pytest.raises(ValueError, match="Upgrade"):
         pragya_tok.load(tmp_path)
 

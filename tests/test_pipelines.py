@@ -7,8 +7,7 @@ import torch
 import transformers
 from transformers import pipeline
 
-from pragya_tok.sources.to_ranks import to_ranks
-from tests.conftest import core_of, hub_model, remote, stock
+from tests.conftest import as_ranks, core_of, remote, stock
 from tests.material import BERT, DISTILGPT2, GPT2, SENTENCES, TEMPLATE
 from tests.models import tiny_bert, tiny_llama
 
@@ -18,7 +17,7 @@ GREEDY = {"max_new_tokens": 8, "do_sample": False}
 
 @pytest.fixture(scope="module")
 def gpt2(tmp_path_factory):
-    to_ranks(hub_model(GPT2)).save(folder := tmp_path_factory.mktemp("gpt2"))
+    as_ranks(GPT2).save(folder := tmp_path_factory.mktemp("gpt2"))
     model = transformers.AutoModelForCausalLM.from_pretrained(DISTILGPT2)
     return model, remote(folder), stock(GPT2, padding_side="left", pad_token="<|endoftext|>")
 

@@ -3,11 +3,15 @@
 import copy
 import pickle
 
-from tests.conftest import remote, run_python
+import pytest
+
+from tests.conftest import remote, run_python, standalone
 from tests.material import KINDS, TEXTS, write_json, write_lines
 
 WORKERS = """
 import json, multiprocessing, os, sys
+if "WITHOUT_PACKAGE" in os.environ:
+    sys.modules["pragya_tok"] = None
 import datasets, torch
 from datasets.fingerprint import Hasher
 from transformers import AutoTokenizer
@@ -16,6 +20,7 @@ if __name__ == "__main__":
     texts, report = json.load(open("texts.json")), []
     data = datasets.Dataset.from_json("data.jsonl", cache_dir="cache")
     toks = [AutoTokenizer.from_pretrained(folder, trust_remote_code=True) for folder in sys.argv[2:]]
+    assert type(toks[0]).__module__.startswith("transformers_modules") == ("WITHOUT_PACKAGE" in os.environ)
     for tok in toks:
         before = Hasher.hash(tok)
         expected = tok(texts * 200, return_offsets_mapping=True).input_ids[: len(texts)]
@@ -34,11 +39,12 @@ if __name__ == "__main__":
 """
 
 
-def test_datasets_hits_its_cache_in_a_new_process_and_loaders_fork_and_spawn(saved, tmp_path):
+@pytest.mark.parametrize("env", [{}, {"WITHOUT_PACKAGE": "1"}], ids=["package", "standalone"])
+def test_datasets_hits_its_cache_in_a_new_process_and_loaders_fork_and_spawn(env, saved, tmp_path):
     write_json(tmp_path / "texts.json", TEXTS)
     write_lines(tmp_path / "data.jsonl", TEXTS)
     (tmp_path / "workers.py").write_text(WORKERS)
-    env = {"HF_HUB_OFFLINE": "1"}
+    env = env | {"HF_HUB_OFFLINE": "1"}
     first, second = (
         run_python("workers.py", mode, *map(saved, KINDS), cwd=tmp_path, env=env).stdout
         for mode in ("loaders", "only map")
@@ -47,7 +53,7 @@ def test_datasets_hits_its_cache_in_a_new_process_and_loaders_fork_and_spawn(sav
     assert first.count(".arrow") == 2 * len(KINDS)
 
 
-def test_a_pickle_opens_where_the_code_was_never_loaded(saved, tmp_path):
+def test_with_the_package_a_pickle_opens_where_the_folder_was_never_loaded(saved, tmp_path):
     toks = [remote(saved(kind)) for kind in KINDS]
     (tmp_path / "toks.pickle").write_bytes(pickle.dumps(toks))
     code = (
@@ -73,8 +79,9 @@ print(expected > 0)
     assert run_python("-c", code).stdout == "True\n"
 
 
-def test_a_subclass_swapped_in_as_vllm_does_still_saves_and_pickles(saved, tmp_path):
-    tok = copy.copy(remote(saved("ranks")))
+@pytest.mark.parametrize("load", [remote, standalone])
+def test_a_subclass_swapped_in_as_vllm_does_still_saves_and_pickles(load, saved, tmp_path):
+    tok = copy.copy(load(saved("ranks")))
     tok.__class__ = type("Cached", (type(tok),), {})
     tok.save_pretrained(tmp_path)
     assert pickle.loads(pickle.dumps(tok))("a") == remote(tmp_path)("a") == tok("a")

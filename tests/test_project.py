@@ -1,5 +1,6 @@
 """The package as strangers install it, and the layers that it is built in."""
 
+import ast
 import re
 import shutil
 import subprocess
@@ -10,16 +11,19 @@ from tests.conftest import run_python
 from tests.material import ROOT
 
 LAYERS = [
-    {"version", "ragged", "threads", "unicode", "resources", "progress"},
+    {"version", "resources", "progress"},
+    {"runtime"},
     {"kernel"},
-    {"engines"},
-    {"folder"},
-    {"core"},
-    {"sources", "corpus", "hf"},
+    {"kinds"},
+    {"formats", "folder", "corpus"},
+    {"api"},
     {"training", "shards", "comparison"},
-    {"hub"},
+    {"adapt"},
+    {"hub", "reuse"},
+    {"pretrained"},
+    {"__init__", "format_2"},
     {"cli"},
-    {"__init__", "__main__"},
+    {"__main__"},
 ]
 MAIN_JOB = """
 import pathlib, pragya_tok, transformers
@@ -32,18 +36,51 @@ print(transformers.AutoTokenizer.from_pretrained("out", trust_remote_code=True).
 """
 
 
+def imported_layers(source):
+    """The package's top-level names that the source imports, by a statement or through `importlib`."""
+    for node in ast.walk(ast.parse(source)):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Call) and re.search(r"\b(import_module|__import__)$", ast.unparse(node.func)):
+            # A name that is worked out at run time could be any, so it counts as the whole package.
+            names = [getattr(node.args[0], "value", None) if isinstance(node.args[0], ast.Constant) else "pragya_tok"]
+        for package, layer, *_ in (f"{name}.__init__".split(".") for name in names):
+            if package == "pragya_tok":
+                yield layer if any(layer in level for level in LAYERS) else "__init__"
+
+
 def test_imports_point_one_way():
     level = {name: place for place, names in enumerate(LAYERS) for name in names}
     for path in (ROOT / "pragya_tok").rglob("*.py"):
         own = path.relative_to(ROOT / "pragya_tok").parts[0].removesuffix(".py")
-        for other in set(re.findall(r"from pragya_tok\.(\w+)", path.read_text("utf-8"))) - {own}:
-            assert level[other] < level[own] or level[own] == level[other] == 0, f"{path} imports {other}"
+        for other in set(imported_layers(path.read_text("utf-8"))) - {own}:
+            assert level[other] < level[own], f"{path} imports {other}"
+
+
+@pytest.mark.parametrize(
+    ("source", "layer"),
+    [
+        ("def f():\n    import pragya_tok.hub.push", "hub"),
+        ("from pragya_tok import hub", "hub"),
+        ("from pragya_tok import load", "__init__"),
+        ("importlib.import_module('pragya_tok.hub.push')", "hub"),
+        ("import_module(f'{PACKAGE}.hub')", "__init__"),
+    ],
+)
+def test_the_layer_check_sees_every_form_of_import(source, layer):
+    assert list(imported_layers(source)) == [layer]
 
 
 def test_the_tested_oldest_releases_are_the_lower_bounds():
     required = (ROOT / "pyproject.toml").read_text("utf-8").split("dependencies = [")[1].split("]")[0]
-    oldest = re.findall(r"^(\w+)==([\d.]+?)(?:\.\*)?$", (ROOT / "scripts/oldest.txt").read_text("utf-8"), re.MULTILINE)
-    assert oldest == re.findall(r'"(\w+)>=([\d.]+)', required)
+    oldest = re.findall(
+        r"^([\w-]+)==([\d.]+?)(?:\.\*)?$", (ROOT / "scripts/oldest.txt").read_text("utf-8"), re.MULTILINE
+    )
+    assert oldest == re.findall(r'"([\w-]+)>=([\d.]+)', required)
 
 
 @pytest.mark.once

@@ -1,22 +1,19 @@
 """Folders, and the export in them."""
 
 import json
-import os
-import re
 import shutil
 
 import pytest
 import tokenizers
 
 import pragya_tok
-from pragya_tok.engines.base import NoExportError
-from pragya_tok.engines.ranks import SINGLE_BYTES, RankEngine
-from pragya_tok.folder.export import exact_export
-from pragya_tok.sources.patterns import PATTERNS
+from pragya_tok.formats.export import exact_export
+from pragya_tok.formats.patterns import PATTERNS
+from pragya_tok.kinds.ranks import SINGLE_BYTES, Ranks
+from pragya_tok.runtime.core import NoExportError
 from tests.conftest import core_of, remote, stock
 from tests.material import (
     EXAMPLE,
-    ROOT,
     TEMPLATE,
     TEXTS,
     every_character,
@@ -25,36 +22,16 @@ from tests.material import (
     reference,
     snapshot,
     write_json,
+    write_lines,
 )
 
 
-def test_load_gives_back_what_save_wrote_and_saving_again_changes_nothing(core, folder, tmp_path):
+def test_load_gives_back_what_save_wrote_and_saving_again_changes_nothing(core, tok, folder, tmp_path):
     loaded = pragya_tok.load(folder)
     assert (loaded.settings, loaded.engine.tokens) == (core.settings, core.engine.tokens)
-    remote(folder).save_pretrained(tmp_path)
+    tok.save_pretrained(tmp_path)
     assert snapshot(tmp_path) == snapshot(folder)
     assert str(folder.parent).encode() not in b"".join(snapshot(tmp_path).values())
-
-
-def test_the_shipped_code_is_the_packages_own_but_for_its_imports(folder):
-    def body(path):
-        return re.sub(r"from (\.|pragya_tok)\S* import (\w+ as )?", "", path.read_text("utf-8"))
-
-    sources = {
-        "_".join(path.relative_to(ROOT / "pragya_tok").with_suffix("").parts): path
-        for path in (ROOT / "pragya_tok").rglob("*.py")
-    }
-    shipped = list(folder.glob("pragya_*.py"))
-    assert len(shipped) > 20
-    for path in shipped:
-        assert body(path) == body(sources[path.stem[len("pragya_") : -9]])
-
-
-def test_a_folder_ships_only_its_own_kind(saved):
-    names = {kind: " ".join(os.listdir(saved(kind))) for kind in ("ranks", "bytes", "sentencepiece")}
-    assert "kernel" in names["ranks"]
-    assert not re.search("kernel|ranks", names["bytes"] + names["sentencepiece"])
-    assert not re.search("hub_|cli_|training|sources|sentence", names["ranks"])
 
 
 def test_a_models_files_stay_and_the_old_tokenizers_go(cli, tmp_path):
@@ -80,23 +57,6 @@ def test_a_models_files_stay_and_the_old_tokenizers_go(cli, tmp_path):
     assert snapshot(tmp_path) == expected
 
 
-@pytest.mark.parametrize("failing", [1, 5, 60, 90])
-@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
-def test_a_failure_leaves_the_old_tokenizer_whole(failing, error, saved, tmp_path, monkeypatch):
-    shutil.copytree(saved("ranks"), tmp_path, dirs_exist_ok=True)
-    before, moves, replace = snapshot(tmp_path), iter(range(1, 999)), os.replace
-
-    def flaky(source, target):
-        if next(moves) == failing:
-            raise error
-        replace(source, target)
-
-    monkeypatch.setattr(os, "replace", flaky)
-    with pytest.raises(error):
-        core_of("bytes").save(tmp_path)
-    assert snapshot(tmp_path) == before
-
-
 def test_named_templates_and_named_roles_are_saved(tmp_path):
     tok = pragya_tok.PragyaTokenizer.from_pretrained(EXAMPLE, extra_special_tokens={"image_token": "<|output_end|>"})
     tok.chat_template = {"default": TEMPLATE, "tool_use": "{{ tools }}"}
@@ -112,9 +72,29 @@ def test_named_templates_and_named_roles_are_saved(tmp_path):
         tok.save_pretrained(tmp_path)
 
 
-def test_a_folder_that_the_stock_class_saved_still_loads(folder, core, tmp_path):
+def test_a_folder_that_the_stock_class_saved_loads_and_convert_mends_its_auto_map(folder, core, cli, tmp_path):
     stock(folder).save_pretrained(tmp_path)
     assert list(map(pragya_tok.load(tmp_path).encode, TEXTS)) == list(map(core.encode, TEXTS))
+    assert "auto_map in tokenizer_config.json names tokenization_pragya_" in cli("verify", tmp_path, fails=True).out
+    cli("convert", tmp_path, tmp_path, "--force")
+    cli("verify", tmp_path, "--trust-remote-code")
+    assert remote(tmp_path)(TEXTS)["input_ids"] == list(map(core.encode, TEXTS))
+
+
+def test_no_code_writes_the_plain_folder_that_the_stock_class_loads(folder, core, cli, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    cli("convert", tmp_path, tmp_path, "--no-code", "--force")
+    assert snapshot(tmp_path).keys() == {"tokenizer.json", "tokenizer_config.json", "pragya_manifest.json"}
+    assert type(remote(tmp_path)).__module__.startswith("transformers.")
+    assert remote(tmp_path)(TEXTS, padding=True) == remote(folder)(TEXTS, padding=True)
+    assert pragya_tok.load(tmp_path).settings == core.settings
+    cli("verify", tmp_path, "--trust-remote-code")
+
+
+def test_train_and_extend_take_no_code_too(cli, tmp_path):
+    cli("train", write_lines(tmp_path / "in.jsonl", TEXTS), "--out", tmp_path / "a", "--vocab-size", 300, "--no-code")
+    cli("extend", tmp_path / "a", tmp_path / "b", "--special", "<tool>", "--no-code")
+    assert (len(stock(tmp_path / "b")), list(tmp_path.rglob("*.py"))) == (301, [])
 
 
 def test_the_rank_file_keeps_its_four_keys(saved):
@@ -141,9 +121,9 @@ def test_the_export_reads_a_pattern_as_tiktoken_does(pattern):
 
 
 def test_an_export_that_differs_is_caught(monkeypatch):
-    export = RankEngine.export
+    export = Ranks.export
     monkeypatch.setattr(
-        RankEngine,
+        Ranks,
         "export",
         lambda self: (document := export(self)) | {"model": document["model"] | {"ignore_merges": False}},
     )
@@ -160,3 +140,4 @@ def test_where_no_exact_export_exists_none_is_written_and_the_reason_is_given(cl
     tok = remote(out)
     assert (tok.is_fast, hasattr(tok, "backend_tokenizer"), tok("a b").word_ids()) == (False, False, [None, 0, 1, 2])
     cli("verify", out)
+    assert "no code" in cli("convert", source, tmp_path / "plain", "--no-code", fails=True).err

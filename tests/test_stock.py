@@ -9,15 +9,14 @@ import transformers
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 import pragya_tok
-from pragya_tok.sources.to_ranks import to_ranks
-from tests.conftest import hub_model, stock, stock_of_the_file
+from tests.conftest import as_ranks, hub_model, stock, stock_of_the_file
 from tests.differential import assert_same_calls, plain
 from tests.material import BERT, GPT2, ROBERTA, SMOLLM, T5, TEXTS, XLMR, prose
 
 
 def pair_of(name):
     model = name.removesuffix(" as ranks")
-    ours = pragya_tok.to_transformers(hub_model(model) if model == name else to_ranks(hub_model(model)))
+    ours = pragya_tok.to_transformers(hub_model(model) if model == name else as_ranks(model))
     # transformers 4 takes pre-split words for GPT-2 and RoBERTa only through the generic class.
     theirs = stock_of_the_file(model) if model == SMOLLM else stock(model)
     generic = PreTrainedTokenizerFast(
@@ -191,7 +190,7 @@ def test_add_prefix_space_is_honoured_where_it_exists_and_refused_elsewhere():
 @pytest.mark.parametrize("name", [BERT, ROBERTA, SMOLLM])
 def test_a_rank_file_with_other_ids_is_refused(name):
     with pytest.raises(ValueError, match="other ids"):
-        to_ranks(hub_model(name))
+        as_ranks(name)
 
 
 def test_streams_of_other_decoders_join_to_the_full_decode(any_model):

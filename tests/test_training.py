@@ -12,10 +12,10 @@ import regex
 import tokenizers
 
 import pragya_tok
-from pragya_tok.engines.ranks import RUST
-from pragya_tok.kernel.automaton import compile_pattern
-from pragya_tok.ragged import Ragged
-from pragya_tok.sources.patterns import PATTERNS
+from pragya_tok.formats.patterns import PATTERNS
+from pragya_tok.kernel.cutting.automaton import compile_pattern
+from pragya_tok.kinds.ranks import RUST
+from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.training import counting
 from pragya_tok.training.learner import learn_merges
 from tests import oracles
@@ -55,7 +55,7 @@ def test_the_learner_equals_the_plain_one(seed):
 def counted(texts, budget=1 << 24):
     counter = counting.Counter(compile_pattern(PATTERNS["gpt2"], RUST), budget)
     pieces = counter.count_all([texts[at : at + 50] for at in range(0, len(texts), 50)], list)
-    return dict(zip(map(bytes, Ragged(pieces.spellings, pieces.bounds).rows()), pieces.counts.tolist(), strict=True))
+    return dict(zip(map(bytes, Ragged(pieces.piece_bytes, pieces.bounds).rows()), pieces.counts.tolist(), strict=True))
 
 
 def test_pieces_are_counted_exactly_as_the_tables_grow():
@@ -164,7 +164,7 @@ def test_an_interrupt_leaves_nothing(corpus, cli, tmp_path, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("pragya_tok.folder.staging._flush", interrupted)
+    monkeypatch.setattr("os.fsync", interrupted)
     cli("train", corpus, "--out", tmp_path / "new/out", "--vocab-size", 300, fails=True)
     assert not list(tmp_path.iterdir())
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import pragya_tok
-from pragya_tok.folder.writing import code_hash
-from tests.conftest import core_of
+from pragya_tok.runtime.folder.manifest import content_hash
+from tests.conftest import core_of, stored_folders
 from tests.material import BERT, DISTILGPT2, SMOLLM, T5, TEMPLATE, edit_json, reference
 from tests.models import tiny_llama
 
@@ -34,6 +34,12 @@ def append(path, text):
     path.write_text(path.read_text("utf-8") + text, "utf-8")
 
 
+def edit_with_its_hash(path, text="# changed"):
+    append(path, text)
+    hashes = json.loads((manifest := path.with_name("pragya_manifest.json")).read_bytes())["code"]
+    edit_json(manifest, code=hashes | {path.name: content_hash(path.read_bytes())})
+
+
 def shrink(folder):
     tiny_llama(pragya_tok.to_transformers(core_of("ranks")), vocab_size=12_280).save_pretrained(
         folder, max_shard_size="500KB"
@@ -49,7 +55,9 @@ FAULTS = {
     "export: tokenizer.json is missing": lambda folder: (folder / "tokenizer.json").unlink(),
     "stored probes: the tokens": lambda folder: swap(folder / "pragya.tokenizer.json", "mergeable_ranks"),
     "stored probes": lambda folder: edit_json(folder / "pragya.tokenizer.json", pat_str=r"\S+|\s"),
-    "code: pragya_ragged": lambda folder: append(next(folder.glob("pragya_ragged*")), "# changed"),
+    "code: pragya_tokenizer_": lambda folder: append(next(folder.glob("pragya_tokenizer_*")), "# changed"),
+    "code: pragya_tokenizer": lambda folder: edit_with_its_hash(next(folder.glob("pragya_tokenizer_*"))),
+    "code: tokenization_pragya_": lambda folder: edit_with_its_hash(next(folder.glob("tokenization_*"))),
     "code: auto_map": lambda folder: edit_json(
         folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["x.Y", None]}
     ),
@@ -92,14 +100,12 @@ def test_a_pattern_that_drops_text_fails_the_round_trip(cli, tmp_path):
     assert "FAULT  round trip" in cli("verify", tmp_path, fails=True).out
 
 
-def test_other_releases_code_is_no_fault_and_is_not_run_unless_trusted(saved, cli, tmp_path):
-    shutil.copytree(saved("bytes"), folder := tmp_path / "copy")
-    append(entry := folder / "tokenization_pragya.py", f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
-    hashes = json.loads((folder / "pragya_manifest.json").read_bytes())["code"]
-    edit_json(
-        folder / "pragya_manifest.json", release="0.0.1", code=hashes | {entry.name: code_hash(entry.read_bytes())}
+def test_other_releases_code_is_not_vouched_for_and_is_not_run_unless_trusted(cli, tmp_path):
+    shutil.copytree(stored_folders() / "bytes", folder := tmp_path / "copy")
+    edit_with_its_hash(folder / "tokenization_pragya.py", f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
+    assert (
+        "skip   code: it is not the code of the installed release, so there is no knowing" in cli("verify", folder).out
     )
-    cli("verify", folder)
     assert not (tmp_path / "ran").exists()
     cli("verify", folder, "--trust-remote-code")
     assert (tmp_path / "ran").exists()

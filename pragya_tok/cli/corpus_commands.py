@@ -12,6 +12,7 @@ import pragya_tok
 from pragya_tok.cli.options import (
     PATH,
     ManyValued,
+    code_option,
     force_option,
     reading_options,
     require_free,
@@ -53,14 +54,15 @@ def _reading(options: dict[str, Any]) -> Reading:
 @click.option("--speaker-tokens", is_flag=True, help="Add [SELF] and [OTHER].")
 @click.option("--piece-mb", type=int, default=DEFAULT_PIECE_MB, show_default=True, help="The cap on distinct pieces.")
 @reading_options
+@code_option
 @force_option
-def train(files: tuple[str, ...], out: Path, force: bool, **options: Any) -> None:
+def train(files: tuple[str, ...], out: Path, code: bool, force: bool, **options: Any) -> None:
     from pragya_tok.training.train import training_texts
 
     require_free(out, force)
     texts = training_texts(files, _reading(options), progress=True, skipping=out)
     tok = pragya_tok.train(texts, **options)
-    tok.save(out)
+    tok.save(out, code=code)
     say(summary(tok, out))
 
 

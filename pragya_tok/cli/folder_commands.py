@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import pragya_tok
-from pragya_tok.cli.options import PATH, ManyValued, force_option, require_free, summary
+from pragya_tok.cli.options import PATH, ManyValued, code_option, force_option, require_free, summary
 from pragya_tok.cli.terminal import say, text_from
 
 
@@ -35,6 +35,7 @@ from pragya_tok.cli.terminal import say, text_from
 @click.option("--eos", type=text_from, metavar="TOKEN", help="The token that ends a text.")
 @click.option("--pad", type=text_from, metavar="TOKEN", help="The token that pads.")
 @click.option("--framing", type=click.Choice(["none", "bos", "eos", "both"]), help="What is added around each text.")
+@code_option
 @force_option
 def convert(
     paths: tuple[str, ...],
@@ -42,6 +43,7 @@ def convert(
     pattern: str | None,
     specials: tuple[str, ...],
     chat_template: Path | None,
+    code: bool,
     force: bool,
     **settings: str | None,
 ) -> None:
@@ -52,16 +54,16 @@ def convert(
     if len(paths) > 2:
         raise click.UsageError("Give one SOURCE and one OUT.")
     source, out = paths[0] if len(paths) == 2 else None, Path(paths[-1])
-    if source is None and (out.is_file() or not out.parent.is_dir() or (any(out.glob("*")) and not force)):
+    if source is None and (out.is_file() or not out.parent.is_dir() or (any(out.glob("[!.]*")) and not force)):
         raise click.UsageError(f"{out} looks like a SOURCE. Give OUT too.")
     require_free(out, force)
     tok = pragya_tok.load(source, pattern=pattern, special_tokens=_special_ids(specials))
     if to:
-        from pragya_tok.sources.to_ranks import to_ranks
+        from pragya_tok.formats.to_ranks import to_ranks
 
-        tok = to_ranks(tok)
+        tok = tok.changed(tok.settings, to_ranks(tok.engine))
     tok = tok.with_settings(chat_template=_template(chat_template) if chat_template else None, **settings)
-    tok.save(out)
+    tok.save(out, code=code)
     say(summary(tok, out if source else f"the example vocabulary to {out}"))
 
 
@@ -76,7 +78,7 @@ def _special_ids(specials: tuple[str, ...]) -> dict[str, int]:
 def _template(path: Path) -> str:
     from jinja2 import Environment, TemplateSyntaxError
 
-    from pragya_tok.core.protection import GENERATION_TAG
+    from pragya_tok.runtime.chat.protection import GENERATION_TAG
 
     try:
         template = path.read_text("utf-8-sig")
@@ -93,8 +95,8 @@ def _template(path: Path) -> str:
 @click.option("--trust-remote-code", is_flag=True, help="Also run its code, through AutoTokenizer.")
 def verify(source: str, revision: str | None, subfolder: str | None, trust_remote_code: bool) -> None:
     """Check a tokenizer, and that it fits the model beside it."""
-    from pragya_tok.folder.location import HubOptions
     from pragya_tok.hub.verify import Inspection
+    from pragya_tok.runtime.folder.location import HubOptions
 
     checks = Inspection(source, HubOptions(revision, subfolder)).checks(trust_remote_code)
     for check in checks:
@@ -103,7 +105,7 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
             + (f"\n       Remedy: {check.remedy}" if check.remedy else "")
         )
     if faults := sum(check.is_fault for check in checks):
-        raise ValueError(f"{source} has {faults} fault{'s' * (faults > 1)}.")
+        raise ValueError(f"{source} has {faults} {'faults' if faults > 1 else 'fault'}.")
 
 
 @click.command(
@@ -128,13 +130,14 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
     metavar="TEXT...",
     help="Ordinary tokens, with any leading space.",
 )
+@code_option
 @force_option
-def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str, ...], force: bool) -> None:
+def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str, ...], code: bool, force: bool) -> None:
     """Add tokens, and grow the model to match. Every old id stays."""
-    from pragya_tok.hub.extend import extend as extend_folder
+    from pragya_tok.adapt.extend import extend as extend_folder
 
     require_free(out, force, also=(".safetensors", "config.json"))
-    growth, tensors = extend_folder(source, out, specials, tokens)
+    growth, tensors = extend_folder(source, out, specials, tokens, code)
     say(summary(growth.tokenizer, out))
     for text in dict.fromkeys([*specials, *tokens]):
         say(f"  {text!r} is id {growth.ids[text]}" if text in growth.ids else f"  {text!r} was a token already")
@@ -162,7 +165,7 @@ def push(folder: Path, repo: str, revision: str | None, subfolder: str | None, *
     from pragya_tok.hub.push import push as push_folder
 
     result = push_folder(folder, repo, revision=revision, subfolder=subfolder, **switches)  # type: ignore[arg-type]
-    say(f"{result.repo_id} ({'new, ' * result.is_new_repo}{'private' if result.is_private else 'public'})")
+    say(f"{result.repo_id} ({'new, ' if result.is_new_repo else ''}{'private' if result.is_private else 'public'})")
     changes = {"add": result.added, "replace": result.replaced, "remove": result.removed}
     for change, files in changes.items():
         for file in files:

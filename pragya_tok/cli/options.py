@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from pragya_tok.corpus.options import FORMATS, SPLITS
 
 if TYPE_CHECKING:
-    from pragya_tok.core.tokenizer import Tokenizer
+    from pragya_tok.api.tokenizer import Tokenizer
 
 PATH = click.Path(path_type=Path)
 
@@ -21,6 +21,13 @@ tokenizer_option = click.option(
     help="A file, folder, Hub id or 'byte'.  [default: the example vocabulary]",
 )
 force_option = click.option("--force", is_flag=True, help="Replace a tokenizer that is already in OUT.")
+code_option = click.option(
+    "--no-code",
+    "code",
+    flag_value=False,
+    default=True,
+    help="Write a plain folder for the stock class, with no Python files.",
+)
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -57,23 +64,26 @@ class ManyValued(click.Command):
 
 def require_free(out: Path, force: bool, also: tuple[str, ...] = ()) -> None:
     """Commands replace nothing unless told to."""
-    from pragya_tok.folder import names
+    from pragya_tok.kinds.registry import KINDS
+    from pragya_tok.runtime.folder import names
+    from pragya_tok.runtime.folder.replacing import LOCK, replacing, unfinished_steps
 
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"{out} is a file. Name a folder to write to.")
-    own = (names.CONFIG, names.MANIFEST, *names.VOCABULARIES)
-    present = [
-        path.name
-        for path in out.glob("*")
-        if path.name in own or names.would_shadow(path.name) or path.name.endswith(also)
-    ]
+    # A command that was killed while it filled a new folder may be run again as it was.
+    force = force or bool((unfinished_steps(out) or {}).get("is_first"))
+    if (out / LOCK).exists():
+        with replacing(out):
+            pass
+    own = {names.CONFIG, names.MANIFEST, names.META, names.TEMPLATE, *(kind.file_name for kind in KINDS)}
+    present = [path.name for path in out.glob("*") if path.name in own or path.name.endswith(also)]
     if present and not force:
         raise FileExistsError(
             f"{out} already holds {min(present)}. Pass --force to replace it; other files there stay."
         )
 
 
-def summary(tok: "Tokenizer", out: Any) -> str:
+def summary(tok: "Tokenizer", out: object) -> str:
     before, after = ([tok.engine.token_of(id) or "" for id in ids] for ids in (tok.before, tok.after))
     roles = ", ".join(f"{role} {token}" for role, token in tok.settings.roles.items()) or "none"
     return (

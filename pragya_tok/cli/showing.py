@@ -3,9 +3,9 @@
 import html
 from typing import NamedTuple
 
+from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.cli.terminal import visible
-from pragya_tok.core.tokenizer import Tokenizer
-from pragya_tok.unicode import well_formed
+from pragya_tok.runtime.unicode import well_formed
 
 # The same five pale colours, in the terminal's 256-colour palette and in CSS.
 COLOURS = ((153, "#afd7ff"), (157, "#afffaf"), (223, "#ffd7af"), (183, "#d7afff"), (229, "#ffffaf"))
@@ -43,7 +43,7 @@ class Group(NamedTuple):
 def groups_of(tok: Tokenizer, text: str) -> list[Group]:
     text = well_formed(text)
     spans: list[tuple[int, int, list[int]]] = [(0, 0, [])]
-    for id, start, end, _ in tok.engine.locate([text], tok.muted()).ids.tolist():
+    for id, start, end, _ in tok.engine.encode_with_offsets([text], tok.tokens_as_text()).ids.tolist():
         first, at, ids = spans[-1]
         if ids and (start < at or start == end == at):
             ids.append(id)

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from pragya_tok.folder.location import Source
+from pragya_tok.runtime.folder.location import Source
 
 logger = logging.getLogger("pragya_tok")
 
@@ -45,14 +45,14 @@ class Input:
 
 @dataclass(frozen=True)
 class Opened:
-    stream: Any  # buffered and decompressed
-    raw: Any
+    stream: io.BufferedReader  # buffered and decompressed
+    raw: io.BufferedReader
     is_compressed: bool
 
 
 def find_inputs(sources: Source | Iterable[Source], skipping: Path | None = None) -> list[Input]:
     """In the order given; within a folder or glob, in name order. `skipping` is the folder being written to."""
-    inputs: dict[Any, Input] = {}
+    inputs: dict[Path | str, Input] = {}
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         if source == "-":
             inputs[STDIN] = Input(None, STDIN)
@@ -94,8 +94,8 @@ def _is_binary(path: Path) -> bool:
 @contextmanager
 def opened(source: Input) -> Iterator[Opened]:
     with ExitStack() as stack:
-        raw: Any = stack.enter_context(source.path.open("rb")) if source.path else sys.stdin.buffer
-        raw = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+        file = stack.enter_context(source.path.open("rb")) if source.path else sys.stdin.buffer
+        raw = file if isinstance(file, io.BufferedReader) else io.BufferedReader(cast(io.RawIOBase, file))
         head = raw.peek(4)
         codec = next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
         if codec is None:

@@ -6,17 +6,20 @@ import json
 import re
 from collections.abc import Iterator
 from operator import itemgetter
-from typing import Any
+from typing import BinaryIO
 
+import json_stream
 import orjson
 
 from pragya_tok.corpus.options import BATCH_BYTES, MAX_RECORD_BYTES, BadRecordError, Reading, too_long
 from pragya_tok.corpus.records import TEXT, text_key, text_of
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+PARSER_BLOCK = 1 << 12
+# An escaped backslash, an escaped surrogate pair, or else an escaped lone surrogate.
+_SURROGATE = re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
 
 
-def read_json_lines(stream: Any, reading: Reading) -> Iterator[list[str]]:
+def read_json_lines(stream: BinaryIO, reading: Reading) -> Iterator[list[str]]:
     first_line = 1
     while block := stream.read(BATCH_BYTES):
         if not block.endswith(b"\n"):
@@ -48,7 +51,7 @@ def _line_by_line(lines: list[bytes], field: str | None, first_line: int) -> lis
     return texts
 
 
-def _parse(line: bytes) -> Any:
+def _parse(line: bytes) -> object:
     try:
         return orjson.loads(line)
     except ValueError:  # Python writes NaN and lone surrogates, which orjson refuses.
@@ -61,72 +64,58 @@ def _described(error: Exception) -> str:
     return "not UTF-8 text. Save the file as UTF-8" if isinstance(error, UnicodeError) else str(error)
 
 
-class _Values:
-    """A window on a JSON file, from which one value after another is taken."""
+class _Blocks:
+    """What the parser reads. It is never given more than the limit for one record."""
 
-    def __init__(self, stream: Any) -> None:
-        self._file = io.TextIOWrapper(stream, "utf-8-sig")
-        self._text, self._at, self.line = "", 0, 1
+    def __init__(self, stream: BinaryIO) -> None:
+        self._file, self.record_size = io.TextIOWrapper(stream, "utf-8-sig"), 0
+        self.failure: Exception | None = None  # The parser would pass it on as a message of its own.
 
-    def _more(self) -> bool:
-        if len(self._text) - self._at > MAX_RECORD_BYTES:
-            raise BadRecordError(self.line, too_long())
-        more = self._file.read(max(BATCH_BYTES, len(self._text) - self._at))
-        self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
-
-    def advance(self, count: int) -> None:
-        self.line += self._text.count("\n", self._at, self._at + count)
-        self._at += count
-
-    def next_character(self) -> str:
-        while True:
-            spaces = _SPACE.match(self._text, self._at)
-            self.advance(len(spaces[0]) if spaces else 0)
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
-
-    def take(self) -> Any:
-        while True:
-            try:
-                value, end = json.JSONDecoder().raw_decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                line = self.line + self._text.count("\n", self._at, error.pos)
-                may_go_on = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated")
-                if not (may_go_on and self._more()):
-                    raise BadRecordError(line, _described(error)) from None
-            except RecursionError:
-                raise BadRecordError(self.line, "it is nested too deeply") from None
-            else:
-                self.advance(end - self._at)
-                return value
+    def __iter__(self) -> Iterator[bytes]:
+        held = ""
+        try:
+            while more := self._file.read(min(BATCH_BYTES, PARSER_BLOCK)):
+                self.record_size += len(more)
+                if self.record_size > MAX_RECORD_BYTES:
+                    raise ValueError(too_long())
+                # A block ends before a quote, which cannot be inside a \\u escape.
+                start, quote, end = more.rpartition('"')
+                if quote:
+                    # The parser refuses the lone surrogates that Python writes, which would encode as U+FFFD anyway.
+                    yield _SURROGATE.sub(lambda found: found[0] if found[1] else r"\ufffd", held + start).encode()
+                    held = ""
+                held += quote + end
+        except (ValueError, OSError) as error:
+            self.failure = error
+            raise
+        yield held.encode()
 
 
-def read_json(stream: Any, reading: Reading) -> Iterator[str]:
+def read_json(stream: BinaryIO, reading: Reading) -> Iterator[str]:
     """An array of records, or one record after another."""
-    values = _Values(stream)
-    while opening := values.next_character():
-        if opening != "[":
-            yield from _texts(values, reading.field)
-            continue
-        values.advance(1)
-        while values.next_character() != "]":
-            yield from _texts(values, reading.field)
-            if values.next_character() not in (",", "]"):
-                raise BadRecordError(values.line, "not valid JSON (expected ',' or ']'; the file may be cut off)")
-            values.advance(values.next_character() == ",")
-        values.advance(1)
-
-
-def _texts(values: _Values, field: str | None) -> list[str]:
-    line, value = values.line, values.take()
+    number = 1
     try:
-        return [text_of(record, field) for record in _unwrapped(value, field)]
+        for value in _values(_Blocks(stream)):
+            for record in _unwrapped(value, reading.field):
+                yield text_of(record, reading.field)
+                number += 1
+    except UnicodeDecodeError:
+        raise
     except ValueError as error:
-        raise BadRecordError(line, error) from None
+        raise BadRecordError(number, error, "record") from None
 
 
-def _unwrapped(value: Any, field: str | None) -> list[Any]:
+def _values(blocks: _Blocks) -> Iterator[object]:
+    try:
+        for top in json_stream.load_many(blocks):
+            for value in top if isinstance(top, json_stream.base.StreamingJSONList) else [top]:
+                yield json_stream.to_standard_types(value)
+                blocks.record_size = 0
+    except (ValueError, OSError, RecursionError) as error:
+        raise blocks.failure or ValueError(f"not valid JSON ({error})") from None
+
+
+def _unwrapped(value: object, field: str | None) -> list[object]:
     """The records in `{"data": [...]}`; any other value is a record itself."""
     if isinstance(value, dict):
         try:

@@ -4,7 +4,7 @@ import io
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import BinaryIO
 
 from pragya_tok.corpus.options import BATCH_BYTES, MAX_RECORD_BYTES, Fragment, Reading, too_long
 
@@ -13,7 +13,7 @@ logger = logging.getLogger("pragya_tok")
 _SEPARATORS = {"line": re.compile("\n"), "paragraph": re.compile(r"\n[ \t]*\n")}
 
 
-def read_text(stream: Any, reading: Reading, is_file_start: bool = True) -> Iterator[str]:
+def read_text(stream: BinaryIO, reading: Reading, is_file_start: bool = True) -> Iterator[str]:
     file = io.TextIOWrapper(stream, "utf-8-sig" if is_file_start else "utf-8")
     return _documents(iter(lambda: file.read(BATCH_BYTES), ""), reading.split)
 
@@ -43,7 +43,7 @@ def _trimmed(documents: list[str]) -> Iterator[str]:
             yield document[start : end if end >= 0 else None]
 
 
-def read_pdf(file: Any, reading: Reading, label: str) -> Iterator[str]:
+def read_pdf(file: BinaryIO, reading: Reading, label: str) -> Iterator[str]:
     import pypdfium2
 
     try:

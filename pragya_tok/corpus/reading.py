@@ -9,14 +9,17 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 from pragya_tok.corpus.inputs import Input, Opened, find_inputs, opened
 from pragya_tok.corpus.json_files import read_json, read_json_lines
 from pragya_tok.corpus.options import BATCH_BYTES, BadRecordError, Fragment, Reading
 from pragya_tok.corpus.prose import read_pdf, read_text
 from pragya_tok.corpus.tables import read_delimited, read_parquet
-from pragya_tok.folder.location import Source
+from pragya_tok.runtime.folder.location import Source
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 # A rough cost of a document beyond its characters, so that a batch of tiny ones stays small too.
 DOCUMENT_COST = 64
@@ -84,7 +87,8 @@ def naming(part: Part) -> Iterator[None]:
 
 
 def _batches(part: Part, file: Opened, kind: str, reading: Reading, stack: ExitStack) -> Iterator[list[str]]:
-    stream, label = file.stream, part.source.label
+    stream: BinaryIO = file.stream
+    label = part.source.label
     if kind in ("parquet", "pdf"):
         if file.is_compressed or not stream.seekable():
             stream = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -136,13 +140,13 @@ def read_documents(
 class _Limited(io.RawIOBase):
     """The next `size` bytes of a file. Closing it, as a text wrapper does when it goes, leaves the file open."""
 
-    def __init__(self, file: Any, size: int) -> None:
-        self._file, self._left = file, size
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self._file, self._left = cast(io.BufferedIOBase, file), size
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "Buffer") -> int:
         count: int = self._file.readinto(memoryview(buffer)[: self._left])
         self._left -= count
         return count

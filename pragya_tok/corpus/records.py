@@ -1,7 +1,6 @@
 """The text of one JSON record or table row."""
 
 from collections.abc import Iterable
-from typing import Any
 
 TEXT = "text"
 # The key that holds a dialogue's turns, and the key of each turn's text.
@@ -29,7 +28,7 @@ def no_such_field(names: Iterable[str], field: str | None) -> str:
     return f"there is no field {field or TEXT!r}. Name the text's with --field; the candidates are: {candidates}"
 
 
-def text_of(record: Any, field: str | None) -> str:
+def text_of(record: object, field: str | None) -> str:
     if isinstance(record, str) and not field:
         return record
     if not isinstance(record, dict):
@@ -45,13 +44,14 @@ def text_of(record: Any, field: str | None) -> str:
     return value
 
 
-def _turn_text(turn: Any) -> str | None:
+def _turn_text(turn: object) -> str | None:
     """`None` for a turn that only calls a tool."""
     if isinstance(turn, str):
         return turn
-    keys = [key for wanted in DIALOGUES.values() if (key := matching(turn, wanted))] if isinstance(turn, dict) else []
-    value = next((turn[key] for key in keys if turn[key] is not None), None)
-    if value is None and isinstance(turn, dict) and (turn.get("tool_calls") or turn.get("function_call")):
+    fields = turn if isinstance(turn, dict) else {}
+    keys = [key for wanted in DIALOGUES.values() if (key := matching(fields, wanted))]
+    value = next((fields[key] for key in keys if fields[key] is not None), None)
+    if value is None and (fields.get("tool_calls") or fields.get("function_call")):
         return None
     if isinstance(value, list) and all(isinstance(part, str | dict) for part in value):
         value = "".join(part if isinstance(part, str) else str(part.get("text") or "") for part in value)

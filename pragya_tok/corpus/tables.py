@@ -5,7 +5,7 @@ import io
 import logging
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import BinaryIO
 
 from pragya_tok.corpus.options import BATCH_BYTES, MAX_RECORD_BYTES, BadRecordError, Reading, too_long
 from pragya_tok.corpus.records import TEXT, matching, no_such_field, text_key, text_of
@@ -16,7 +16,7 @@ SEPARATORS = ",;\t|"
 HEADER_SEARCH = 50
 
 
-def read_delimited(stream: Any, reading: Reading, label: str) -> Iterator[str]:
+def read_delimited(stream: BinaryIO, reading: Reading, label: str) -> Iterator[str]:
     """The header is the first line that names the text's column, and its separator is the file's."""
     csv.field_size_limit(MAX_RECORD_BYTES)
     file = io.TextIOWrapper(stream, "utf-8-sig", newline="")
@@ -70,7 +70,7 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def read_parquet(file: Any, reading: Reading, groups: range | None) -> Iterator[str]:
+def read_parquet(file: BinaryIO, reading: Reading, groups: range | None) -> Iterator[str]:
     import pyarrow.parquet
 
     table = pyarrow.parquet.ParquetFile(file, buffer_size=BATCH_BYTES, pre_buffer=False)
@@ -89,7 +89,7 @@ def read_parquet(file: Any, reading: Reading, groups: range | None) -> Iterator[
                     raise BadRecordError(number, error, "row") from None
 
 
-def row_group_sizes(file: Any) -> list[int]:
+def row_group_sizes(file: BinaryIO) -> list[int]:
     import pyarrow.parquet
 
     facts = pyarrow.parquet.read_metadata(file)

@@ -1,1 +1,1 @@
-"""Read and write a tokenizer folder: its config, its export and its code."""
+"""Write a folder: its checked export, and its bundled code."""

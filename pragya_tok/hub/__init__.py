@@ -1,1 +1,1 @@
-"""Verify, extend and push a folder. None of this is shipped in one."""
+"""Verify a folder, and push it to the Hub."""

@@ -2,10 +2,9 @@
 
 from jinja2 import Environment
 
-from pragya_tok.core.tokenizer import Tokenizer
+from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.resources import HUB_FILES
 
-_LIBRARIES = {"ranks": " tiktoken", "sentencepiece": " sentencepiece"}
 MOST_LISTED = 32
 
 
@@ -14,7 +13,7 @@ def _inert(text: str) -> str:
     return "".join(char if char.isalnum() else f"&#{ord(char)};" if char.isprintable() else "&#xFFFD;" for char in text)
 
 
-def card(tok: Tokenizer, repo_id: str, subfolder: str | None, has_export: bool) -> bytes:
+def card(tok: Tokenizer, repo_id: str, subfolder: str | None, has_export: bool, has_code: bool = True) -> bytes:
     environment = Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters["inert"] = _inert
     template = environment.from_string((HUB_FILES / "card.md.jinja").read_text("utf-8"))
@@ -23,7 +22,5 @@ def card(tok: Tokenizer, repo_id: str, subfolder: str | None, has_export: bool) 
         for token, id in list(tok.special_ids.items())[:MOST_LISTED]
     ]
     location = f'"{repo_id}"' + (f', subfolder="{subfolder}"' if subfolder else "")
-    library = _LIBRARIES.get(tok.engine.kind, "")
-    return template.render(
-        tok=tok, repo_id=repo_id, location=location, library=library, specials=specials, has_export=has_export
-    ).encode()
+    facts = {"has_export": has_export, "has_code": has_code, "has_kernel": has_code and tok.warm_up()}
+    return template.render(tok=tok, repo_id=repo_id, location=location, specials=specials, **facts).encode()

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+REWRITE = "Write the folder again from the original vocabulary: pragya-tok convert SOURCE FOLDER --force."
+
 
 class FaultError(Exception):
     def __init__(self, problem: str, remedy: str) -> None:

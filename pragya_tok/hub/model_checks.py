@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import Any
 
-from pragya_tok.core.tokenizer import Tokenizer
-from pragya_tok.folder.location import Folder
-from pragya_tok.folder.names import MODEL_CONFIG
+from pragya_tok.adapt.weights import text_config, vocabulary_tensors
+from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.hub.checks import Check, FaultError, NotApplicableError, run_check
-from pragya_tok.hub.weights import text_config, vocabulary_tensors
+from pragya_tok.runtime.folder.location import Folder
+from pragya_tok.runtime.folder.names import MODEL_CONFIG
 
 GENERATION_CONFIG = "generation_config.json"
 _GROW = "Use the tokenizer that the model was trained with, or grow both together with pragya-tok extend."
@@ -48,13 +47,14 @@ def _ids(tok: Tokenizer, model: Folder, unstated: Collection[str]) -> str:
             stops = stated.get(GENERATION_CONFIG, []) if role == "eos" else []
             if id not in ids and not (id in stops and set(ids) <= set(stops)):
                 raise _disagreement(role, id, name, ids)
-        compared += [role] * bool(stated)
+        if stated:
+            compared.append(role)
     if not compared:
         raise NotApplicableError("no model's config sets bos, eos or pad")
     return f"{', '.join(compared)} agree with the model's config"
 
 
-def _listed(value: Any) -> list[int]:
+def _listed(value: object) -> list[int]:
     return [id for id in (value if isinstance(value, list) else [value]) if isinstance(id, int) and id >= 0]
 
 

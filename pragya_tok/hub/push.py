@@ -2,35 +2,29 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.hf_api import RepoSibling
 from huggingface_hub.utils import validate_repo_id
 
-from pragya_tok.core.tokenizer import Tokenizer
-from pragya_tok.folder import names
-from pragya_tok.folder.location import Folder, HubOptions, Repo, Source
-from pragya_tok.folder.reading import NoVocabularyError
-from pragya_tok.folder.writing import leftovers
+from pragya_tok.adapt.diff import changed_ids
+from pragya_tok.api.loading import load_folder
+from pragya_tok.api.tokenizer import Tokenizer
+from pragya_tok.formats.search import NoVocabularyError
 from pragya_tok.hub.card import card
-from pragya_tok.hub.changes import changed_ids
 from pragya_tok.hub.checks import Check
+from pragya_tok.hub.errors import cause_of, hub_errors
 from pragya_tok.hub.model_checks import model_checks
 from pragya_tok.hub.verify import Inspection
-from pragya_tok.sources.loading import load_folder
+from pragya_tok.runtime.folder import names
+from pragya_tok.runtime.folder.contents import Files
+from pragya_tok.runtime.folder.location import Folder, HubOptions, Repo, Source
+from pragya_tok.runtime.folder.manifest import stale_files, written_files
 
 CARD = "README.md"
-_REFUSED = "the Hub refused the token. Log in with one that can write to this repo: hf auth login"
-_CAUSES = {
-    401: _REFUSED,
-    403: _REFUSED,
-    **dict.fromkeys([409, 412], "another commit came first. Run the command again"),
-}
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,60 @@ class Push:
     added: list[str]
     replaced: list[str]
     removed: list[str]
-    commit: Any = None
+    commit: CommitInfo | None = None
+
+
+@dataclass(frozen=True)
+class _Commit:
+    """The change to make on one branch."""
+
+    api: HfApi
+    repo_id: str
+    revision: str | None
+    files: Files
+    removed: list[str]
+    message: str
+    description: str | None
+    create_pr: bool
+
+    def make(self, parent: str) -> CommitInfo:
+        operations = [CommitOperationAdd(name, data) for name, data in self.files.items()]
+        operations += [CommitOperationDelete(name, False) for name in self.removed]
+        options = {"revision": self.revision, "create_pr": self.create_pr, "parent_commit": parent}
+        try:
+            return self.api.create_commit(
+                self.repo_id, operations, commit_message=self.message, commit_description=self.description, **options
+            )
+        except Exception as error:  # A server may make the commit and then fail to answer, so look before saying.
+            failure = f"Cannot push to {self.repo_id}: {cause_of(error)}."
+        try:
+            commit = self._find()
+        except Exception:
+            raise OSError(f"{failure} Whether the commit was made could not be checked; --dry-run will tell.") from None
+        if commit is None:
+            raise OSError(f"{failure} Nothing was committed.")
+        return commit
+
+    def _find(self) -> CommitInfo | None:
+        """The commit, if the branch or an open pull request holds this change."""
+        url = f"{self.api.endpoint}/{self.repo_id}"
+        places: dict[str | None, str | None] = {self.revision: None}
+        if self.create_pr:
+            requests = self.api.get_repo_discussions(
+                self.repo_id, discussion_type="pull_request", discussion_status="open"
+            )
+            places = {
+                request.git_reference: f"{url}/discussions/{request.num}"
+                for request in requests
+                if request.title == self.message
+            }
+        for revision, pr_url in places.items():
+            info = self.api.model_info(self.repo_id, revision=revision, files_metadata=True)
+            there = _files_of(info)
+            if not _changed(self.files, there) and there.keys().isdisjoint(self.removed):
+                described = {"commit_message": self.message, "commit_description": self.description or ""}
+                return CommitInfo(commit_url=f"{url}/commit/{info.sha}", oid=info.sha, pr_url=pr_url, **described)
+        return None
 
 
 def push(
@@ -65,75 +112,41 @@ def push(
     if names.MANIFEST not in local.folder.names:
         raise ValueError(f"pragya-tok did not write {folder}. Run pragya-tok convert on it, and push the result.")
     _require_sound(folder, local.checks())
+    own = _tokenizer_files(local.folder)
+    # transformers looks for code at the root of a repo alone.
+    files = {f"{subfolder}/{name}": data for name, data in own.items()} | _code_among(own) if subfolder else dict(own)
 
     api = HfApi(token=token)
-    with _hub_errors(repo_id):
+    with hub_errors(repo_id):
         repo_id = repo_id if "/" in repo_id else f"{api.whoami()['name']}/{repo_id}"
         info, has_revision = _state(api, repo_id, revision)
-    options = HubOptions(revision=info and info.sha, subfolder=subfolder, token=token)
-    remote = info and Repo(repo_id, options, info)
-    if remote:
-        with _hub_errors(repo_id):
+        there, removed = _files_of(info) if info else {}, []
+        if CARD not in there:
+            files[CARD] = card(local.tok, repo_id, subfolder, names.EXPORT in own, bool(_code_among(own)))
+        changed = _changed(files, there)
+        if info:
+            remote = Repo(repo_id, HubOptions(info.sha, subfolder, token), info.sha, there)
             _require_sound(repo_id, model_checks(local.tok, remote))
             if not force:
                 _require_same_ids(remote, local.tok)
-
-    there = {sibling.rfilename: sibling for sibling in info.siblings or []} if info else {}
-    files = _uploads(local.folder, local.tok, subfolder)
-    if CARD not in there:
-        files[CARD] = card(local.tok, repo_id, subfolder, names.EXPORT in local.folder.names)
-    changed = {name: data for name, data in files.items() if not _is_same(there.get(name), data)}
-    with _hub_errors(repo_id):
-        removed = _stale(remote, files) if remote else []
-        if remote:
-            _require_shared_code(remote, changed, there)
-    replaced = sorted(changed.keys() & there.keys())
-    result = Push(
-        repo_id,
-        not info,
-        info.private if info else not public,
-        sorted(changed.keys() - there.keys()),
-        replaced,
-        removed,
-    )
-    if dry_run or not (changed or removed or not has_revision):
+            removed = _stale(remote, own, changed, there)
+    added, replaced = sorted(changed.keys() - there.keys()), sorted(changed.keys() & there.keys())
+    result = Push(repo_id, not info, info.private if info else not public, added, replaced, removed)
+    if dry_run or (has_revision and not changed and not removed):
         return result
 
-    operations = [
-        *(CommitOperationAdd(name, data) for name, data in changed.items()),
-        *(CommitOperationDelete(name, False) for name in removed),
-    ]
-    with _hub_errors(repo_id):
+    with hub_errors(repo_id):
         if not info:
             api.create_repo(repo_id, private=not public)
             info, has_revision = _state(api, repo_id, revision)
+            assert info
         if not has_revision:
             api.create_branch(repo_id, branch=revision, revision=info.sha)
-        message = {"commit_message": commit_message, "commit_description": commit_description}
-        commit = api.create_commit(
-            repo_id, operations, revision=revision, create_pr=create_pr, parent_commit=info.sha, **message
-        )
-    return replace(result, commit=commit)
+    commit = _Commit(api, repo_id, revision, changed, removed, commit_message, commit_description, create_pr)
+    return replace(result, commit=commit.make(info.sha))
 
 
-@contextmanager
-def _hub_errors(repo_id: str) -> Iterator[None]:
-    """Only a status is passed on: a server's own message might quote the token."""
-    try:
-        yield
-    except Exception as error:  # The client's errors have no common class across its releases.
-        chain = [error, error.__cause__]
-        status = next(
-            (code for link in chain if (code := getattr(getattr(link, "response", None), "status_code", None))), None
-        )
-        if status is None and type(error) is ValueError:
-            raise
-        cause = _CAUSES.get(status or 0) or (f"the Hub answered with status {status}. Try again" if status else None)
-        cause = cause or f"the Hub cannot be reached, or there is no token ({type(error).__name__})"
-        raise OSError(f"Cannot push to {repo_id}: {cause}. Nothing was committed.") from None
-
-
-def _state(api: HfApi, repo_id: str, revision: str | None) -> tuple[Any, bool]:
+def _state(api: HfApi, repo_id: str, revision: str | None) -> tuple[ModelInfo | None, bool]:
     """The repo at the revision, or at its main branch if that revision is yet to be made; and whether it exists."""
     try:
         return api.model_info(repo_id, revision=revision, files_metadata=True), True
@@ -144,9 +157,8 @@ def _state(api: HfApi, repo_id: str, revision: str | None) -> tuple[Any, bool]:
 
 
 def _require_sound(label: object, checks: list[Check]) -> None:
-    if faults := [
-        f"\n  {check.name}: {check.detail.rstrip('.')}. {check.remedy}" for check in checks if check.is_fault
-    ]:
+    faults = [f"\n  {check.name}: {check.detail.rstrip('.')}. {check.remedy}" for check in checks if check.is_fault]
+    if faults:
         raise ValueError(f"Nothing was pushed, as the tokenizer does not verify against {label}:{''.join(faults)}")
 
 
@@ -163,36 +175,40 @@ def _require_same_ids(remote: Repo, tok: Tokenizer) -> None:
         )
 
 
-def _uploads(folder: Folder, tok: Tokenizer, subfolder: str | None) -> dict[str, bytes]:
-    """The tokenizer's files by their place in the repo. transformers looks for code at the root alone."""
-    code = folder.read_json(names.MANIFEST)["code"]
-    own = {names.CONFIG, names.MANIFEST, tok.engine.file_name}
-    wanted = {
-        name: folder.read(name)
-        for name in folder.names
-        if name in own or (names.would_shadow(name) and (name in code or not name.endswith(".py")))
-    }
-    files = {f"{subfolder}/{name}" if subfolder else name: data for name, data in wanted.items()}
-    return files | {name: data for name, data in wanted.items() if name.endswith(".py")}
+def _tokenizer_files(folder: Folder) -> Files:
+    """What the last save wrote, and any chat template that has been put beside it since."""
+    wanted = {names.CONFIG, names.MANIFEST, *written_files(folder), *filter(names.template_key, folder.names)}
+    return {name: folder.read(name) for name in sorted(wanted)}
 
 
-def _stale(remote: Repo, files: dict[str, bytes]) -> list[str]:
-    return [remote.prefix + name for name in leftovers(remote) if remote.prefix + name not in files]
+def _code_among(files: Files) -> Files:
+    return {name: data for name, data in files.items() if name.endswith(".py")}
 
 
-def _require_shared_code(remote: Repo, changed: dict[str, bytes], there: dict[str, Any]) -> None:
-    others = [
-        name for name in there if name.rpartition("/")[2] == names.MANIFEST and name != remote.prefix + names.MANIFEST
-    ]
-    if others and names.ENTRY in changed and names.ENTRY in there:
+def _stale(remote: Repo, own: Files, changed: Files, there: dict[str, RepoSibling]) -> list[str]:
+    """The files to remove, by their place in the repo. Code at its root stays if another tokenizer may use it."""
+    stale = stale_files(remote, own)
+    manifests = [name for name in there if name.rpartition("/")[2] == names.MANIFEST]
+    others = [name for name in manifests if name != remote.prefix + names.MANIFEST]
+    if others and there.keys() & _code_among(changed):
         raise ValueError(
             f"Nothing was pushed: {remote.repo_id} has another tokenizer ({others[0]}) whose code, at the repo's root, "
-            "is of another kind or release. Use another repo, or remove that tokenizer."
+            "this would replace. Write the folder again first: pragya-tok convert FOLDER FOLDER --force."
         )
+    at_root = {name for name in stale if name.endswith(".py") and name in there}
+    inside = {remote.prefix + name for name in stale}
+    return sorted(inside - at_root if others else inside | at_root)
 
 
-def _is_same(sibling: Any, data: bytes) -> bool:
-    if getattr(sibling, "lfs", None):
+def _files_of(info: ModelInfo) -> dict[str, RepoSibling]:
+    return {sibling.rfilename: sibling for sibling in info.siblings or []}
+
+
+def _changed(files: Files, there: dict[str, RepoSibling]) -> Files:
+    return {name: data for name, data in files.items() if name not in there or not _is_same(there[name], data)}
+
+
+def _is_same(sibling: RepoSibling, data: bytes) -> bool:
+    if sibling.lfs:
         return sibling.lfs.sha256 == hashlib.sha256(data).hexdigest()
-    blob = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
-    return getattr(sibling, "blob_id", None) == blob
+    return sibling.blob_id == hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()

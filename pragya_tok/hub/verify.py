@@ -1,23 +1,21 @@
 """`pragya-tok verify`: does a folder hold a sound tokenizer? No code of the folder's runs unless it is trusted."""
 
-from typing import Any
-
 import tokenizers
 
-from pragya_tok.core.tokenizer import Tokenizer
-from pragya_tok.engines.json_editing import framing_of
-from pragya_tok.engines.validation import field, library_errors
-from pragya_tok.folder import names
-from pragya_tok.folder.export import disagreement, encodable
-from pragya_tok.folder.location import HubOptions, Source, open_folder
-from pragya_tok.folder.probes import PROBES
-from pragya_tok.folder.shipping import auto_map_of
-from pragya_tok.folder.writing import code_hash, probe_record, tokens_hash
-from pragya_tok.hub.checks import Check, FaultError, NotApplicableError, run_check
+from pragya_tok.api.loading import load_folder
+from pragya_tok.api.tokenizer import Tokenizer
+from pragya_tok.folder.bundling import BUNDLE_NAME
+from pragya_tok.formats.export import disagreement, encodable
+from pragya_tok.formats.probes import PROBES
+from pragya_tok.hub.checks import REWRITE, Check, FaultError, NotApplicableError, run_check
+from pragya_tok.hub.code_check import check_code
 from pragya_tok.hub.model_checks import model_checks
-from pragya_tok.sources.loading import load_folder
+from pragya_tok.runtime.folder import names
+from pragya_tok.runtime.folder.location import HubOptions, Source, open_folder
+from pragya_tok.runtime.folder.manifest import probe_record, tokens_hash, written_files
+from pragya_tok.runtime.post_processor import framing_of
+from pragya_tok.runtime.validation import Json, json_field, library_errors
 
-REWRITE = "Write the folder again from the original vocabulary: pragya-tok convert SOURCE FOLDER --force."
 _CHAT = [
     {"role": "user", "content": "Hello"},
     {"role": "assistant", "content": "Hi"},
@@ -25,7 +23,7 @@ _CHAT = [
 ]
 _TOOL = {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {}}}
 # What the templates with these names need in order to render.
-_TEMPLATE_VARIABLES: dict[str | None, dict[str, Any]] = {
+_TEMPLATE_VARIABLES: dict[str | None, Json] = {
     "tool_use": {"tools": [{"type": "function", "function": _TOOL}]},
     "rag": {"documents": [{"title": "t", "text": "x"}]},
 }
@@ -44,7 +42,7 @@ class Inspection:
         steps = {
             "export": self._export,
             "stored probes": self._probes,
-            "code": self._code,
+            "code": lambda: check_code(self.folder, type(self.tok.engine)),
             "round trip": self._round_trip,
             "chat template": self._chat,
             "remote code": self._remote if trust_remote_code else _untrusted,
@@ -67,10 +65,10 @@ class Inspection:
             role for role, token in stand_ins.items() if f"{role}_token" not in self.config and roles.get(role) == token
         ]
 
-    def _manifest(self) -> dict[str, Any]:
+    def _manifest(self) -> Json:
         if names.MANIFEST in self.folder.names:
             return self.folder.read_json(names.MANIFEST)
-        if names.ENTRY in self.folder.names:
+        if any(map(names.is_entry, self.folder.names)):
             raise FaultError(f"{names.MANIFEST} is missing", REWRITE)
         raise NotApplicableError("pragya-tok did not write this folder")
 
@@ -91,32 +89,14 @@ class Inspection:
 
     def _probes(self) -> str:
         manifest, engine = self._manifest(), self.tok.engine
-        probes = field(manifest, "probes", list)
+        probes = json_field(manifest, "probes", list)
         for stored in probes:
-            text = field(stored if isinstance(stored, dict) else {}, "text", str)
+            text = json_field(stored if isinstance(stored, dict) else {}, "text", str)
             if probe_record(engine, text) != stored:
                 raise FaultError(f"{text!r:.50} no longer encodes or decodes as when the folder was saved", REWRITE)
         if manifest.get("tokens") != tokens_hash(engine):
             raise FaultError("the tokens or their ids have changed since the folder was saved", REWRITE)
         return f"every token, and the ids and decodes of {len(probes)} texts, are as saved"
-
-    def _code(self) -> str:
-        manifest = self._manifest()
-        hashes = field(manifest, "code", dict)
-        for name, digest in ({names.ENTRY: None} | hashes).items():
-            if name not in self.folder.names:
-                raise FaultError(f"{name} is missing", REWRITE)
-            if code_hash(self.folder.read(name)) != digest:
-                raise FaultError(
-                    f"{name} has changed since the folder was saved", f"Read it before trusting it. {REWRITE}"
-                )
-        auto_map = self.config.get("auto_map")
-        if (
-            not isinstance(auto_map, dict)
-            or auto_map.get("AutoTokenizer") != auto_map_of(self.tok.engine.kind)["AutoTokenizer"]
-        ):
-            raise FaultError(f"auto_map in {names.CONFIG} does not name this folder's code", REWRITE)
-        return f"{len(hashes)} files are as release {manifest.get('release')} wrote them"
 
     def _round_trip(self) -> str:
         engine = self.tok.engine
@@ -134,9 +114,9 @@ class Inspection:
         templates = self.tok.settings.chat_template
         if not templates:
             raise NotApplicableError("there is none")
-        from pragya_tok.hf.wrapping import to_transformers
+        from pragya_tok.runtime.hf.tokenizer import BaseTokenizer
 
-        wrapped, remedy = to_transformers(self.tok), f"Mend {names.TEMPLATE}."
+        wrapped, remedy = BaseTokenizer(self.tok), f"Mend {names.TEMPLATE}."
         for name in templates if isinstance(templates, dict) else [None]:
             extra = _TEMPLATE_VARIABLES.get(name, {})
             try:
@@ -153,14 +133,20 @@ class Inspection:
 
     def _remote(self) -> str:
         from transformers import AutoTokenizer
+        from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
         if "auto_map" not in self.config:
             raise NotApplicableError("there is none")
-        texts = encodable(self.tok.engine, PROBES)
+        texts, options = encodable(self.tok.engine, PROBES), self.options.given()
         with library_errors("its code fails"):
-            remote = AutoTokenizer.from_pretrained(self.source, trust_remote_code=True, **self.options.given())
-            theirs = remote(texts)["input_ids"]
-        if theirs != [self.tok.encode(text) for text in texts]:
+            loaded = [AutoTokenizer.from_pretrained(self.source, trust_remote_code=True, **options)]
+            # Here the entry file turns to the installed package, so the code that others will run is loaded by name.
+            for name in filter(BUNDLE_NAME.fullmatch, written_files(self.folder)):
+                reference = f"{name.removesuffix('.py')}.{names.CLASS_NAME}"
+                standalone = get_class_from_dynamic_module(reference, self.source, **options)
+                loaded.append(standalone.from_pretrained(self.source, **options))
+            results = [tok(texts)["input_ids"] for tok in loaded]
+        if any(ids != [self.tok.encode(text) for text in texts] for ids in results):
             raise FaultError("its code gives other ids than its vocabulary", REWRITE)
         return "AutoTokenizer loads it and gives the same ids"
 

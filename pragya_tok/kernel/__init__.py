@@ -1,1 +1,1 @@
-"""The compiled byte-level BPE encoder. It knows arrays, not files or transformers."""
+"""The compiled encoder. It knows arrays, not files or transformers."""

@@ -1,13 +1,13 @@
 """One thread's memory of the pieces that it has seen."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pragya_tok.kernel.hashing import MIX, REMIX, hash_bytes, same_bytes
-from pragya_tok.kernel.jit import inlined, int64, load_word, prefetch, store_word, uint64
+from pragya_tok.kernel.jit import Bytes, Word, inlined, int64, load_word, prefetch, store_word, uint64
 from pragya_tok.kernel.packing import table_of_zeros
-from pragya_tok.ragged import Array
+from pragya_tok.runtime.ragged import Array
 
 BUCKET_BITS = 18
 BUCKET_WORDS, SLOT_WORDS = 8, uint64(4)
@@ -43,7 +43,7 @@ class Cache(NamedTuple):
 
 
 @inlined
-def key_of(text: Any, start: int, length: int) -> tuple[Any, Any]:
+def key_of(text: Bytes, start: int, length: int) -> tuple[Word, Word]:
     size = uint64(length)
     if size > KEY_BYTES:
         return hash_bytes(text, start, length), size
@@ -51,7 +51,7 @@ def key_of(text: Any, start: int, length: int) -> tuple[Any, Any]:
 
 
 @inlined
-def expect(cache: Cache, low: Any, high: Any) -> Any:
+def prefetch_bucket(cache: Cache, low: Word, high: Word) -> Word:
     """Start fetching a key's bucket, and return it."""
     bucket = (low * MIX + high * REMIX) >> uint64(64 - BUCKET_BITS) << _3
     prefetch(cache.slots, bucket)
@@ -59,7 +59,7 @@ def expect(cache: Cache, low: Any, high: Any) -> Any:
 
 
 @inlined
-def find(cache: Cache, bucket: Any, low: Any, high: Any) -> tuple[Any, Any]:
+def find(cache: Cache, bucket: Word, low: Word, high: Word) -> tuple[Word, Word]:
     """A key's value, with MISSING in its top byte if there is none. No branch depends on which."""
     slots = cache.slots
     slot = bucket + SLOT_WORDS * uint64((slots[bucket] ^ low) | (slots[bucket + _1] ^ high) != 0)
@@ -68,14 +68,14 @@ def find(cache: Cache, bucket: Any, low: Any, high: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def is_same_piece(cache: Cache, place: Any, tag: Any, text: Any, start: int, length: int) -> Any:
+def is_same_piece(cache: Cache, place: Word, tag: Word, text: Bytes, start: int, length: int) -> bool:
     """Whether a spilled value is this piece's, and not that of another with the same hash."""
-    spelling = 4 * int64(place + (tag & BELOW_TOP_BYTE))
-    return length <= KEY_BYTES or same_bytes(text, start, cache.spill.view(np.uint8), spelling, length)
+    stored = 4 * int64(place + (tag & BELOW_TOP_BYTE))
+    return length <= KEY_BYTES or same_bytes(text, start, cache.spill.view(np.uint8), stored, length)
 
 
 @inlined
-def write_ids(cache: Cache, first: Any, second: Any, out: Array, at: int) -> int:
+def write_ids(cache: Cache, first: Word, second: Word, out: Array, at: int) -> int:
     """Write a value's ids to `out[at:]`, and return their count."""
     if second >> TOP_BYTE != SPILLED:
         store_word(out, at, first)
@@ -103,21 +103,21 @@ def free_place(cache: Cache) -> int:
 
 
 @inlined
-def keep_value(cache: Cache, count: int, text: Any, start: int, length: int) -> tuple[Any, Any]:
+def keep_value(cache: Cache, count: int, text: Bytes, start: int, length: int) -> tuple[Word, Word]:
     """The value for a piece whose `count` ids were just written at `free_place`."""
     spill, place = cache.spill, free_place(cache)
     if length <= KEY_BYTES and count <= INLINE_IDS:
         return load_word(spill, place), load_word(spill, place + 2) & BELOW_TOP_BYTE | uint64(count) << TOP_BYTE
-    spelled = 0
-    while length > KEY_BYTES and 4 * spelled < length:
-        store_word(spill, place + count + spelled, load_word(text, start + 4 * spelled))
-        spelled += 2
-    spill[0] += count + spelled
+    copied = 0
+    while length > KEY_BYTES and 4 * copied < length:
+        store_word(spill, place + count + copied, load_word(text, start + 4 * copied))
+        copied += 2
+    spill[0] += count + copied
     return uint64(place), uint64(count) | SPILLED << TOP_BYTE
 
 
 @inlined
-def remember(cache: Cache, bucket: Any, low: Any, high: Any, first: Any, second: Any) -> None:
+def remember(cache: Cache, bucket: Word, low: Word, high: Word, first: Word, second: Word) -> None:
     slots = cache.slots
     for word in (uint64(0), _1, _2, _3):
         slots[bucket + SLOT_WORDS + word] = slots[bucket + word]

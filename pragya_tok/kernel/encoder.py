@@ -1,24 +1,23 @@
 """Run the compiled loop from Python, on as many threads as the work pays for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from pragya_tok.kernel.automaton import Automaton
-from pragya_tok.kernel.building import build_tables
+from pragya_tok.kernel.bpe.building import build_tables
+from pragya_tok.kernel.bpe.merging import scratch_for
+from pragya_tok.kernel.bpe.tables import Tables
+from pragya_tok.kernel.bpe.vocabulary import Merges
 from pragya_tok.kernel.cache import OUT_SLACK, Cache
-from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts, split_text
-from pragya_tok.kernel.jit import boxed, specialised
-from pragya_tok.kernel.merging import scratch_for
-from pragya_tok.kernel.objects import Objects
+from pragya_tok.kernel.cutting.automaton import Automaton
+from pragya_tok.kernel.cutting.splitter import Splitter, backtracking_error, piece_spans
+from pragya_tok.kernel.jit import Box, boxed, specialised
+from pragya_tok.kernel.loop import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts, split_text
 from pragya_tok.kernel.packing import PADDING, Share, divide
-from pragya_tok.kernel.splitter import Splitter, backtracking_error, piece_spans
-from pragya_tok.kernel.tables import Tables
-from pragya_tok.kernel.vocabulary import Merges
-from pragya_tok.ragged import ID, Array, Ragged
-from pragya_tok.threads import MAX_THREADS, parallel_map, thread_count
-from pragya_tok.unicode import well_formed
+from pragya_tok.kernel.python_lists import CompiledLists
+from pragya_tok.runtime.ragged import ID, Array, Ragged
+from pragya_tok.runtime.threads import MAX_THREADS, parallel_map, thread_count
+from pragya_tok.runtime.unicode import well_formed
 
 NO_LIMIT = 1 << 62
 OUT_SIZE = 1 << 22
@@ -36,7 +35,7 @@ class Workspace:
         self._fixed = (splitter, tables, self.cache, empty_block())
         self.state = self.state_with(self.scratch, self.out)
 
-    def state_with(self, scratch: Array, out: Array) -> Any:
+    def state_with(self, scratch: Array, out: Array) -> Box:
         return boxed((*self._fixed, scratch, out))
 
 
@@ -44,7 +43,7 @@ class Encoder:
     def __init__(self, automaton: Automaton, merges: Merges) -> None:
         self.automaton = automaton
         self._tables = build_tables(merges)
-        self.objects = Objects(min(int(self._tables.ids.max()) + 1, MAX_SHARED_INTS))
+        self.lists = CompiledLists(min(int(self._tables.ids.max()) + 1, MAX_SHARED_INTS))
         # A list's `pop` and `append` are atomic, so no lock is held that a fork could leave locked.
         self._idle: list[Workspace] = []
         space = self._borrow()

@@ -1,10 +1,8 @@
 """Hash and compare runs of bytes, a word at a time. Every buffer ends in `PADDING`, so a word may overhang."""
 
-from typing import Any
-
 import numpy as np
 
-from pragya_tok.kernel.jit import inlined, load_word, uint64
+from pragya_tok.kernel.jit import Bytes, Word, inlined, load_word, uint64
 
 # Odd, with well-mixed bits: the high bits of a product depend on every bit of the other factor.
 MIX = uint64(0x9E3779B97F4A7C15)
@@ -13,7 +11,7 @@ FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 @inlined
-def hash_bytes(data: Any, start: int, length: int) -> Any:
+def hash_bytes(data: Bytes, start: int, length: int) -> Word:
     digest = uint64(length) * REMIX
     while length > 8:
         digest = (digest ^ load_word(data, start)) * MIX
@@ -25,7 +23,7 @@ def hash_bytes(data: Any, start: int, length: int) -> Any:
 
 
 @inlined
-def same_bytes(one: Any, one_start: int, other: Any, other_start: int, length: int) -> Any:
+def same_bytes(one: Bytes, one_start: int, other: Bytes, other_start: int, length: int) -> bool:
     while length > 8:
         if load_word(one, one_start) != load_word(other, other_start):
             return False

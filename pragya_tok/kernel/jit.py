@@ -7,22 +7,23 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.experimental import structref
+from numba.extending import intrinsic, overload
 
-# transformers refuses remote code that imports a missing package, unless the import stands in a `try`.
-try:
-    import numba
-    from llvmlite import ir
-    from numba import types
-    from numba.core import cgutils
-    from numba.experimental import structref
-    from numba.extending import intrinsic, overload
-except ImportError as error:
-    raise ImportError("The compiled kernel needs Numba: pip install numba") from error
-
-from pragya_tok.kernel.splitter import unsigned
+from pragya_tok.kernel.cutting.splitter import unsigned
+from pragya_tok.runtime.ragged import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Types that only Numba knows: a 64-bit machine word, and a record of arrays.
+Word = Any
+Record = Any
+Bytes = bytes | Array
 
 # Casts. Mixing signed and unsigned numbers makes floats, and only an unsigned index is free of a wrap-around check.
 int64: Any = np.int64

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pragya_tok.kernel.automaton import CUT_SEARCH, Automaton
-from pragya_tok.ragged import Array, running_total
-from pragya_tok.threads import LARGEST_SHARE, shares
-from pragya_tok.unicode import to_utf8
+from pragya_tok.kernel.cutting.automaton import CUT_SEARCH, Automaton
+from pragya_tok.runtime.ragged import Array, running_total
+from pragya_tok.runtime.threads import LARGEST_SHARE, shares
+from pragya_tok.runtime.unicode import to_utf8
 
 # Compiled code reads whole words, which may overhang the last byte.
 PADDING = bytes(16)
 HUGE_PAGE = 2 << 20
 
 
-def table_of_zeros(size: int, dtype: Any) -> Array:
+def table_of_zeros(size: int, dtype: type[np.generic]) -> Array:
     """For random access: NumPy asks for huge pages from 4 MB on, and only aligned ones spare the address look-ups."""
     length = size * np.dtype(dtype).itemsize
     memory = np.zeros((-(-length // HUGE_PAGE) + 1) * HUGE_PAGE, np.uint8)

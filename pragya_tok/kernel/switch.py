@@ -5,12 +5,14 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pragya_tok.kernel.automaton import Automaton
-from pragya_tok.kernel.syntax import UnsupportedPatternError
-from pragya_tok.kernel.vocabulary import MAX_TOKENS, Merges
+from pragya_tok.kernel.bpe.vocabulary import MAX_TOKENS, Merges
+from pragya_tok.kernel.cutting.automaton import Automaton
+from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
 
 if TYPE_CHECKING:
     from pragya_tok.kernel.encoder import Encoder
+
+KernelInputs = tuple[Automaton, Merges]
 
 # In characters; a call costs the library about as much as CALL_COST of them.
 WORTH_STARTING = 2_000_000
@@ -20,7 +22,7 @@ CALL_COST = 200
 class Switch:
     """`describe` gives the kernel's inputs, or `None` for a vocabulary that it cannot run."""
 
-    def __init__(self, describe: Callable[[], tuple[Automaton, Merges] | None]) -> None:
+    def __init__(self, describe: Callable[[], KernelInputs | None]) -> None:
         self.encoder: Encoder | None = None
         self._describe = describe
         self._work = 0
@@ -39,13 +41,15 @@ class Switch:
 
     def _build(self) -> "Encoder | None":
         try:
+            inputs = self._describe()
+            if not inputs or len(inputs[1].tokens) > MAX_TOKENS:
+                return None
             from pragya_tok.kernel.encoder import Encoder
 
-            inputs = self._describe()
-            return Encoder(*inputs) if inputs and len(inputs[1].tokens) <= MAX_TOKENS else None
+            return Encoder(*inputs)
         except (ImportError, UnsupportedPatternError):
             return None
-        except Exception as error:  # A published folder must outlive Numba's releases, and the ids are the same.
+        except Exception as error:  # A new release of Numba may fail in any way, and the library gives the same ids.
             logging.getLogger("pragya_tok").warning(
                 "Encoding goes on without the kernel, which cannot start: %r", error
             )

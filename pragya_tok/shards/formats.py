@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pragya_tok.ragged import Array, running_total
+from pragya_tok.runtime.ragged import Array, running_total
 
 MEGATRON_MAGIC = b"MMIDIDX\0\0"
 # The magic, a version, the id type's code, the count of sequences, and the count of document-index entries.

@@ -4,14 +4,11 @@ import hashlib
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from pragya_tok.corpus.inputs import STDIN, Input
-from pragya_tok.engines.validation import field, parse_json
-from pragya_tok.folder.location import read_file
-from pragya_tok.folder.names import is_plain_name
-from pragya_tok.folder.reading import blaming
-from pragya_tok.folder.writing import as_json
+from pragya_tok.runtime.folder.location import read_file
+from pragya_tok.runtime.folder.names import is_plain_name
+from pragya_tok.runtime.validation import Json, as_json, json_field, naming_errors, parse_json
 from pragya_tok.shards.formats import FORMATS
 
 MANIFEST = "manifest.json"
@@ -32,20 +29,20 @@ class Shard:
 
 @dataclass
 class Manifest:
-    job: dict[str, Any]  # everything that decides the shards' bytes
+    job: Json  # everything that decides the shards' bytes
     shards: list[Shard]
     complete: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        with blaming(folder / MANIFEST):
+        with naming_errors(folder / MANIFEST):
             document = parse_json(read_file(folder / MANIFEST))
             if document.get("version") != VERSION:
                 raise ValueError(f"it is not a shard manifest of version {VERSION}")
-            job = field(document, "job", dict)
-            if field(job, "format", str) not in FORMATS or job.get("id_type") not in ("<u2", "<i4", "<u4"):
+            job = json_field(document, "job", dict)
+            if json_field(job, "format", str) not in FORMATS or job.get("id_type") not in ("<u2", "<i4", "<u4"):
                 raise ValueError("its format or id type is unknown")
-            return cls(job, list(map(_shard, field(document, "shards", list))), document.get("complete") is True)
+            return cls(job, list(map(_shard, json_field(document, "shards", list))), document.get("complete") is True)
 
     def write(self, folder: Path) -> None:
         shards = sorted(self.shards, key=lambda shard: shard.name)
@@ -58,18 +55,23 @@ class Manifest:
         partial.replace(folder / MANIFEST)
 
 
-def _shard(entry: Any) -> Shard:
+def _shard(entry: object) -> Shard:
     if not isinstance(entry, dict) or not is_plain_name(entry.get("name")):
         raise ValueError("a shard's name is not that of a file in the folder")
-    counts = [field(entry, key, int) for key in ("task", "documents", "tokens")]
+    counts = [json_field(entry, key, int) for key in ("task", "documents", "tokens")]
     if min(counts) < 0:
         raise ValueError("a shard has a negative count")
     return Shard(
-        entry["name"], counts[0], counts[1], counts[2], field(entry, "sha256", str), field(entry, "index_sha256", str)
+        entry["name"],
+        counts[0],
+        counts[1],
+        counts[2],
+        json_field(entry, "sha256", str),
+        json_field(entry, "index_sha256", str),
     )
 
 
-def identity(source: Input) -> dict[str, Any]:
+def identity(source: Input) -> Json:
     """Enough to notice a changed input without reading all of it. What came from a pipe is hashed whole."""
     assert source.path is not None
     if source.path.name.endswith(PARTIAL):

@@ -2,11 +2,10 @@
 
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
-from unittest.mock import patch
+from types import ModuleType
 
 from pragya_tok.shards.manifest import Shard
 from pragya_tok.shards.worker import Job, Report, Task, run_task
@@ -15,7 +14,19 @@ RETRIES = 5
 
 
 @contextmanager
-def connected(address: str, workers: int | None) -> Iterator[Any]:
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
     """`local` starts a cluster on loopback that makes no outside request."""
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -25,7 +36,7 @@ def connected(address: str, workers: int | None) -> Iterator[Any]:
             proxies = dict.fromkeys(["http_proxy", "https_proxy"], f"http://127.0.0.1:{closed.getsockname()[1]}")
             environment |= {**proxies, "no_proxy": "127.0.0.1,localhost", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
             options = {"num_cpus": workers, "include_dashboard": False, "object_store_memory": 200 << 20}
-        with patch.dict(os.environ, environment):
+        with _environment(environment):
             try:
                 import ray
             except ImportError:
@@ -39,11 +50,11 @@ def connected(address: str, workers: int | None) -> Iterator[Any]:
 
 def run_on_ray(
     address: str, job: Job, tasks: list[Task], workers: int | None, report: Report
-) -> Iterator[tuple[Task, list[Shard]]]:
+) -> Generator[tuple[Task, list[Shard]], None, None]:
     with connected(address, workers) as ray:
         remote, shared = ray.remote(num_cpus=1, max_retries=RETRIES)(_run), ray.put(job)
         waiting = iter(tasks)
-        running: dict[Any, Task] = {}
+        running: dict[object, Task] = {}
         while True:
             # Twice the cluster's size keeps it busy, and lets an autoscaler see that there is more to do.
             room = (workers or 2 * int(ray.cluster_resources().get("CPU", 1))) - len(running)

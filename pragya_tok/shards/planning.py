@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import BinaryIO
 
 from pragya_tok.corpus.inputs import Input, opened
 from pragya_tok.corpus.options import BATCH_BYTES, Reading
@@ -55,7 +55,7 @@ def _row_groups(source: Input, sizes: list[int]) -> Iterator[Part]:
         before += size
 
 
-def _cuts(file: Any, total: int, count: int, by_paragraph: bool) -> list[int]:
+def _cuts(file: BinaryIO, total: int, count: int, by_paragraph: bool) -> list[int]:
     """Where lines, or paragraphs, start: the first such place after each even share."""
     cuts = [0]
     for target in (total * share // count for share in range(1, count)):

@@ -4,11 +4,12 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
-from typing import Any
+from multiprocessing.sharedctypes import SynchronizedArray
+from typing import TypeAlias
 
 from pragya_tok.shards.manifest import Shard
 from pragya_tok.shards.worker import Job, Report, Task, run_task
@@ -17,17 +18,20 @@ from pragya_tok.shards.worker import Job, Report, Task, run_task
 WORTH_PROCESSES = 96 << 20
 BYTES, TOKENS, STOP = range(3)
 
-_worker: dict[str, Any] = {}
+Counters: TypeAlias = "SynchronizedArray[int]"
+_worker: dict[str, Counters] = {}
 
 
-def run_locally(job: Job, tasks: list[Task], workers: int, report: Report) -> Iterator[tuple[Task, list[Shard]]]:
+def run_locally(
+    job: Job, tasks: list[Task], workers: int, report: Report
+) -> Generator[tuple[Task, list[Shard]], None, None]:
     processes = min(workers, len(tasks))
     if processes < 2 or sum(task.size for task in tasks) < WORTH_PROCESSES:
         for task in tasks:
             yield task, run_task(replace(job, threads=workers), task, report)
         return
     context = multiprocessing.get_context("spawn")
-    shared: Any = context.Array("q", 3)
+    shared = context.Array("q", 3)
     seen = [0, 0]
     with ProcessPoolExecutor(processes, context, _start_worker, (shared,)) as pool:
         # The job travels with each task, not at start-up, where a large one would hold each process up in turn.
@@ -36,7 +40,7 @@ def run_locally(job: Job, tasks: list[Task], workers: int, report: Report) -> It
         try:
             while pending:
                 done, _ = wait(pending, 0.2, FIRST_COMPLETED)
-                now = shared.get_obj()[:STOP]
+                now = shared[:STOP]
                 report(now[BYTES] - seen[BYTES], now[TOKENS] - seen[TOKENS])
                 seen = now
                 for future in done:
@@ -48,7 +52,7 @@ def run_locally(job: Job, tasks: list[Task], workers: int, report: Report) -> It
             pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(shared: Any) -> None:
+def _start_worker(shared: Counters) -> None:
     _worker["shared"] = shared
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

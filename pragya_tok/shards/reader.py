@@ -4,12 +4,11 @@ import operator
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pragya_tok.folder.location import Source
-from pragya_tok.ragged import Array, running_total
+from pragya_tok.runtime.folder.location import Source
+from pragya_tok.runtime.ragged import Array, running_total
 from pragya_tok.shards.formats import FORMATS
 from pragya_tok.shards.manifest import Manifest
 
@@ -43,7 +42,7 @@ class Shards:
         self._first_tokens = running_total(shard.tokens for shard in self._shards)
         self._ids, self._offsets = lru_cache(MAPPED_SHARDS)(self._map), lru_cache(MAPPED_SHARDS)(self._read_offsets)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Shards"], tuple[Path]]:
         return type(self), (self.folder,)
 
     def __len__(self) -> int:

@@ -8,22 +8,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pragya_tok.core.tokenizer import Tokenizer
+from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.inputs import Input, find_inputs, opened
 from pragya_tok.corpus.options import Reading
-from pragya_tok.folder.location import Source
 from pragya_tok.progress import progress_bar
+from pragya_tok.runtime.folder.location import Source
+from pragya_tok.runtime.threads import core_count
+from pragya_tok.runtime.validation import Json
 from pragya_tok.shards.formats import FORMATS
 from pragya_tok.shards.manifest import MANIFEST, PARTIAL, Manifest, Shard, identity
 from pragya_tok.shards.on_ray import run_on_ray
 from pragya_tok.shards.planning import plan, task_size
 from pragya_tok.shards.processes import run_locally
 from pragya_tok.shards.worker import Job, Task
-from pragya_tok.threads import core_count
 
 LOCK = ".lock"
 
@@ -104,7 +104,7 @@ def _run(job: Job, tasks: list[Task], manifest: Manifest, workers: int | None, r
 
     with progress_bar("Tokenizing", sum(task.size for task in tasks), progress) as bar:
         due = record()
-        results: Any = (
+        results = (
             run_on_ray(ray, job, tasks, workers, report)
             if ray
             else run_locally(job, tasks, workers or core_count(), report)
@@ -163,7 +163,7 @@ def _fingerprint(tok: Tokenizer, control: list[str]) -> str:
     return hashlib.sha256(tok.engine.data + "\0".join([tok.engine.kind, *control]).encode()).hexdigest()
 
 
-def _resumed(out: Path, job: dict[str, Any]) -> Manifest:
+def _resumed(out: Path, job: Json) -> Manifest:
     if not (out / MANIFEST).exists():
         return Manifest(job, [])
     old = Manifest.read(out)

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pragya_tok.core.tokenizer import Tokenizer
+from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.joining import recut
 from pragya_tok.corpus.options import Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
-from pragya_tok.ragged import Array, Ragged
+from pragya_tok.runtime.ragged import Array, Ragged
+from pragya_tok.runtime.threads import using_threads
 from pragya_tok.shards.formats import Format
 from pragya_tok.shards.manifest import PARTIAL, Shard, file_hash
-from pragya_tok.threads import using_threads
 
 # A task that cannot be divided, such as one huge compressed file, starts a further shard past either of these.
 SHARD_TOKENS, SHARD_DOCUMENTS = 1 << 30, 1 << 22

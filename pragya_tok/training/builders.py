@@ -10,23 +10,23 @@ from typing import AnyStr
 
 import numpy as np
 
-from pragya_tok.engines import exporting
-from pragya_tok.engines.added import AddedToken
-from pragya_tok.engines.alphabet import printable
-from pragya_tok.engines.base import Engine
-from pragya_tok.engines.oniguruma import ONIGURUMA
-from pragya_tok.engines.ranks import RUST, SINGLE_BYTES, RankEngine, rank_file
-from pragya_tok.engines.sentence_piece import SentencePieceEngine
-from pragya_tok.engines.tokenizer_json import JsonEngine
-from pragya_tok.engines.validation import library_errors
-from pragya_tok.engines.word_bpe import WordBpeEngine
-from pragya_tok.engines.word_merges import END_OF_WORD
-from pragya_tok.kernel.syntax import UnsupportedPatternError
-from pragya_tok.kernel.translation import translate
-from pragya_tok.ragged import Array
+from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.translation import translate
+from pragya_tok.kinds import export_parts
+from pragya_tok.kinds.base import Kind
+from pragya_tok.kinds.oniguruma import ONIGURUMA
+from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES, Ranks, rank_file
+from pragya_tok.kinds.sentence_piece.kind import SentencePiece
+from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
+from pragya_tok.kinds.word_bpe.kind import WordBpe
+from pragya_tok.kinds.word_bpe.merges import END_OF_WORD
+from pragya_tok.runtime.added_tokens import AddedToken
+from pragya_tok.runtime.byte_alphabet import printable
+from pragya_tok.runtime.ragged import Array
+from pragya_tok.runtime.unicode import character_numbers, code_points
+from pragya_tok.runtime.validation import library_errors
 from pragya_tok.training.counting import Pieces
 from pragya_tok.training.learner import learn_merges
-from pragya_tok.unicode import character_numbers, code_points
 
 # What SentencePiece's trainer cannot take inside a word: its own separators and marks.
 _UNTRAINABLE = re.compile("[\0\t\n\r▁▅]+")
@@ -41,7 +41,7 @@ def room_for_merges(size: int, alphabet: int, specials: Sequence[str]) -> int:
     return size - alphabet - len(specials)
 
 
-def _spelled(alphabet: Sequence[AnyStr], merges: Array) -> tuple[list[AnyStr], list[tuple[AnyStr, AnyStr]]]:
+def _learned_tokens(alphabet: Sequence[AnyStr], merges: Array) -> tuple[list[AnyStr], list[tuple[AnyStr, AnyStr]]]:
     tokens, pairs = list(alphabet), []
     for left, right in merges.tolist():
         pairs.append((tokens[left], tokens[right]))
@@ -49,47 +49,47 @@ def _spelled(alphabet: Sequence[AnyStr], merges: Array) -> tuple[list[AnyStr], l
     return tokens, pairs
 
 
-def build_ranks(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Engine:
-    tokens, _ = _spelled(list(SINGLE_BYTES), learn_merges(*pieces, 256, room_for_merges(size, 256, specials)))
+def build_ranks(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Kind:
+    tokens, _ = _learned_tokens(list(SINGLE_BYTES), learn_merges(*pieces, 256, room_for_merges(size, 256, specials)))
     special_ids = {token: id for id, token in enumerate(specials, len(tokens))}
-    return RankEngine(rank_file("pragya", pattern, {token: id for id, token in enumerate(tokens)}, special_ids))
+    return Ranks(rank_file("pragya", pattern, {token: id for id, token in enumerate(tokens)}, special_ids))
 
 
-def build_json(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Engine:
+def build_json(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Kind:
     alphabet = list(map(printable, SINGLE_BYTES))
-    tokens, merges = _spelled(alphabet, learn_merges(*pieces, 256, room_for_merges(size, 256, specials)))
+    tokens, merges = _learned_tokens(alphabet, learn_merges(*pieces, 256, room_for_merges(size, 256, specials)))
     if clashes := set(specials).intersection(tokens):
         raise ValueError(f"The special token {min(clashes)!r} is also how a learned token is spelled. Choose another.")
     with suppress(UnsupportedPatternError):
         pattern = translate(pattern, RUST, ONIGURUMA)
-    model = exporting.bpe({token: id for id, token in enumerate([*specials, *tokens])}, merges)
+    model = export_parts.bpe({token: id for id, token in enumerate([*specials, *tokens])}, merges)
     added = [AddedToken(token, id) for id, token in enumerate(specials)]
-    stages = {"pre_tokenizer": exporting.split_into_bytes(pattern), "decoder": exporting.byte_level()}
-    return JsonEngine(json.dumps(exporting.assemble(added, model, **stages)).encode())
+    stages = {"pre_tokenizer": export_parts.split_into_bytes(pattern), "decoder": export_parts.byte_level()}
+    return TokenizerJson(json.dumps(export_parts.assemble(added, model, **stages)).encode())
 
 
-def build_word_bpe(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Engine:
+def build_word_bpe(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Kind:
     """Each piece is a word and a space, which stands for END_OF_WORD."""
-    data = pieces.spellings.tobytes()
+    data = pieces.piece_bytes.tobytes()
     points = code_points(data.decode())
     present = np.union1d(np.flatnonzero(np.bincount(points)), [ord(" ")])
     alphabet = [END_OF_WORD if point == ord(" ") else chr(point) for point in present.tolist()]
     symbols, bounds = np.searchsorted(present, points).astype(np.int32), character_numbers(data + b" ")[pieces.bounds]
     wanted = room_for_merges(size, len(alphabet), specials)
-    tokens, merges = _spelled(
+    tokens, merges = _learned_tokens(
         alphabet, learn_merges(symbols, bounds, pieces.counts, len(alphabet), wanted, least_count=2)
     )
     vocab = {token: id for id, token in enumerate([*specials, *sorted(alphabet), *tokens[len(alphabet) :]])}
     document = {"special_tokens": list(specials), "vocab": vocab, "merges": merges}
-    return WordBpeEngine(json.dumps(document, ensure_ascii=False).encode())
+    return WordBpe(json.dumps(document, ensure_ascii=False).encode())
 
 
-def build_sentencepiece(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Engine:
+def build_sentencepiece(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Kind:
     """The library gets the counted pieces, not the corpus, so its memory has the same cap."""
     from sentencepiece import SentencePieceTrainer
 
     def rows() -> Iterator[str]:
-        data = pieces.spellings.tobytes()
+        data = pieces.piece_bytes.tobytes()
         for (start, end), count in zip(pairwise(pieces.bounds.tolist()), pieces.counts.tolist(), strict=True):
             yield from (f"{word}\t{count}" for word in _UNTRAINABLE.split(data[start:end].decode()) if word)
         yield " \t1"
@@ -120,7 +120,7 @@ def build_sentencepiece(pieces: Pieces, size: int, specials: Sequence[str], patt
         if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
             room_for_merges(size, int(needed[1]) - len(specials), specials)
         raise
-    return SentencePieceEngine(model.getvalue())
+    return SentencePiece(model.getvalue())
 
 
 BUILDERS = {

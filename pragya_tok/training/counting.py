@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pragya_tok.kernel.automaton import Automaton
-from pragya_tok.kernel.encoding import BACKTRACKS, empty_block
+from pragya_tok.kernel.cutting.automaton import Automaton
+from pragya_tok.kernel.cutting.splitter import backtracking_error
+from pragya_tok.kernel.loop import BACKTRACKS, empty_block
 from pragya_tok.kernel.packing import pack, table_of_zeros
-from pragya_tok.kernel.splitter import backtracking_error
-from pragya_tok.ragged import Array, gather, running_total
+from pragya_tok.runtime.ragged import Array, gather, running_total
+from pragya_tok.runtime.unicode import to_utf8
 from pragya_tok.training.counting_kernel import (
     COUNT,
     FULL,
@@ -23,7 +24,6 @@ from pragya_tok.training.counting_kernel import (
     add_counted,
     count_pieces,
 )
-from pragya_tok.unicode import to_utf8
 
 logger = logging.getLogger("pragya_tok")
 
@@ -33,7 +33,7 @@ OVERRUN = 1.5
 
 
 class Pieces(NamedTuple):
-    spellings: Array
+    piece_bytes: Array
     bounds: Array
     counts: Array
 
@@ -43,7 +43,7 @@ class Pieces(NamedTuple):
         order = np.argsort(-self.counts, kind="stable")
         kept = np.sort(order[: np.searchsorted((lengths[order] + PIECE_COST).cumsum(), budget, "right")])
         return Pieces(
-            gather(self.spellings, self.bounds[kept], lengths[kept]), running_total(lengths[kept]), self.counts[kept]
+            gather(self.piece_bytes, self.bounds[kept], lengths[kept]), running_total(lengths[kept]), self.counts[kept]
         )
 
 
@@ -83,11 +83,11 @@ class Counter:
     def _count(self, text: bytes, bounds: Array) -> None:
         self._state[ROW:] = 0
         while (status := count_pieces(self._splitter, self._counts, text, bounds, self._block)) == FULL:
-            slots, spellings = len(self._counts.slots), self._counts.spellings
-            if self._state[USED] + len(text) > len(spellings):
+            slots, piece_bytes = len(self._counts.slots), self._counts.piece_bytes
+            if self._state[USED] + len(text) > len(piece_bytes):
                 grown = np.zeros(2 * (self._state[USED] + len(text)), np.uint8)
-                grown[: self._state[USED]] = spellings[: self._state[USED]]
-                self._counts = self._counts._replace(spellings=grown)
+                grown[: self._state[USED]] = piece_bytes[: self._state[USED]]
+                self._counts = self._counts._replace(piece_bytes=grown)
             elif self._weight() > OVERRUN * self._budget:
                 self._drop_rare()
             else:
@@ -106,7 +106,7 @@ class Counter:
         filled = np.flatnonzero(slots[:, COUNT])
         filled = filled[np.argsort(slots[filled, PLACE])]
         bounds = running_total(slots[filled, PLACE] & 0xFFFF)
-        return Pieces(self._counts.spellings[: bounds[-1]].copy(), bounds, slots[filled, COUNT])
+        return Pieces(self._counts.piece_bytes[: bounds[-1]].copy(), bounds, slots[filled, COUNT])
 
     def _refill(self, pieces: Pieces, slots: int) -> None:
         if slots == len(self._counts.slots):
@@ -114,4 +114,4 @@ class Counter:
         else:
             self._counts = self._counts._replace(slots=_slots(slots))
         self._state[:ROW] = 0
-        add_counted(self._counts, np.pad(pieces.spellings, (0, 16)), pieces.bounds, pieces.counts)
+        add_counted(self._counts, np.pad(pieces.piece_bytes, (0, 16)), pieces.bounds, pieces.counts)

@@ -1,13 +1,13 @@
 """The compiled loop that counts distinct pieces."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pragya_tok.kernel.cache import KEY_BYTES, TOP_BYTE, key_of
-from pragya_tok.kernel.encoding import BACKTRACKS, BLOCK, split_block
+from pragya_tok.kernel.cutting.splitter import FREE_RESCANS, RESCANS_PER_BYTE, SPARE_EDGES, Splitter
 from pragya_tok.kernel.hashing import MIX, REMIX, same_bytes
-from pragya_tok.kernel.jit import compiled, inlined, int64, prefetch, step, uint64
-from pragya_tok.kernel.splitter import FREE_RESCANS, RESCANS_PER_BYTE, SPARE_EDGES, Splitter
-from pragya_tok.ragged import Array
+from pragya_tok.kernel.jit import Bytes, Record, Word, compiled, inlined, int64, prefetch, step, uint64
+from pragya_tok.kernel.loop import BACKTRACKS, BLOCK, split_block
+from pragya_tok.runtime.ragged import Array
 
 # A longer piece is counted in parts, which also bounds the length of a token.
 LONGEST_PIECE = 1024
@@ -18,26 +18,26 @@ PIECES, USED, ROW, AT, RESCANNED = range(5)
 
 class Counts(NamedTuple):
     slots: (
-        Array  # open addressing; by slot: a piece's key (LOW, HIGH), COUNT, and PLACE in `spellings` above its length
+        Array  # open addressing; by slot: a piece's key (LOW, HIGH), COUNT, and PLACE in `piece_bytes` above its length
     )
-    spellings: Array  # the distinct pieces' bytes, in the order first met
+    piece_bytes: Array  # the distinct pieces' bytes, in the order first met
     state: Array  # PIECES and the bytes USED; then how far counting has got in the present texts
 
 
 @inlined
-def _home(slots: Array, low: Any, high: Any) -> Any:
+def _home(slots: Array, low: Word, high: Word) -> Word:
     return ((low * MIX + high * REMIX) >> uint64(32)) * uint64(len(slots)) >> uint64(32)
 
 
 @inlined
-def _add(counts: Counts, text: Any, start: int, length: int, times: Any) -> None:
+def _add(counts: Counts, text: Bytes, start: int, length: int, times: Word) -> None:
     slots = counts.slots
     low, high = key_of(text, start, length)
     slot = _home(slots, low, high)
     while slots[slot, HIGH]:
         is_same = slots[slot, LOW] == low and slots[slot, HIGH] == high
         if is_same and (
-            length <= KEY_BYTES or same_bytes(text, start, counts.spellings, int64(slots[slot, PLACE]) >> 16, length)
+            length <= KEY_BYTES or same_bytes(text, start, counts.piece_bytes, int64(slots[slot, PLACE]) >> 16, length)
         ):
             slots[slot, COUNT] += uint64(times)
             return
@@ -45,13 +45,13 @@ def _add(counts: Counts, text: Any, start: int, length: int, times: Any) -> None
     used = counts.state[USED]
     slots[slot, LOW], slots[slot, HIGH], slots[slot, COUNT], slots[slot, PLACE] = low, high, times, used << 16 | length
     for index in range(length):
-        counts.spellings[used + index] = text[start + index]
+        counts.piece_bytes[used + index] = text[start + index]
     counts.state[PIECES] += 1
     counts.state[USED] += length
 
 
 @step
-def _add_in_parts(counts: Counts, text: Any, start: int, stop: int) -> None:
+def _add_in_parts(counts: Counts, text: Bytes, start: int, stop: int) -> None:
     while start < stop:
         cut = min(stop, start + LONGEST_PIECE)
         while cut < stop and text[cut] & 0xC0 == 0x80:
@@ -61,7 +61,7 @@ def _add_in_parts(counts: Counts, text: Any, start: int, stop: int) -> None:
 
 
 @inlined
-def _count_block(counts: Counts, text: Any, block: Any, count: Any) -> None:
+def _count_block(counts: Counts, text: Bytes, block: Record, count: Word) -> None:
     words = counts.slots.reshape(-1)
     for piece in range(count):
         low, high = key_of(text, block.edge[piece], block.edge[piece + uint64(1)] - block.edge[piece])
@@ -78,7 +78,7 @@ def _count_block(counts: Counts, text: Any, block: Any, count: Any) -> None:
 
 
 @compiled
-def count_pieces(splitter: Splitter, counts: Counts, text: Any, bounds: Array, block: Any) -> int:
+def count_pieces(splitter: Splitter, counts: Counts, text: Bytes, bounds: Array, block: Record) -> int:
     """Go on from ROW and AT. Returns DONE, BACKTRACKS, or FULL if the tables need more room first."""
     state, edges = counts.state, block.edge
     while state[ROW] < len(bounds) - 1:
@@ -88,7 +88,7 @@ def count_pieces(splitter: Splitter, counts: Counts, text: Any, bounds: Array, b
             size = edges[count] - edges[0]
             most_new = BLOCK + SPARE_EDGES + size // (LONGEST_PIECE - 3)
             if 3 * (state[PIECES] + most_new) > 2 * len(counts.slots) or state[USED] + size + 16 > len(
-                counts.spellings
+                counts.piece_bytes
             ):
                 return FULL
             state[AT], state[RESCANNED] = at, state[RESCANNED] + rescanned
@@ -100,6 +100,6 @@ def count_pieces(splitter: Splitter, counts: Counts, text: Any, bounds: Array, b
 
 
 @compiled
-def add_counted(counts: Counts, spellings: Array, bounds: Array, times: Array) -> None:
+def add_counted(counts: Counts, piece_bytes: Array, bounds: Array, times: Array) -> None:
     for piece in range(len(times)):
-        _add(counts, spellings, bounds[piece], bounds[piece + 1] - bounds[piece], times[piece])
+        _add(counts, piece_bytes, bounds[piece], bounds[piece + 1] - bounds[piece], times[piece])

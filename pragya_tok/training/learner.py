@@ -5,12 +5,11 @@ are filed side by side. Each position names its pair. So there is no hash table,
 """
 
 import heapq
-from typing import Any
 
 import numpy as np
 
 from pragya_tok.kernel.jit import allocating, inlined, prefetch
-from pragya_tok.ragged import Array
+from pragya_tok.runtime.ragged import Array
 
 NO_PAIR = -1
 DENSE_ALPHABET = 2048
@@ -47,7 +46,7 @@ def _enter(positions: Array, pairs: Array, at: int, pair: int, weight: int) -> N
 
 
 @inlined
-def _file(positions: Array, pairs: Array, new: range, touched: Any, occurrences: Array, filed: int) -> int:
+def _file(positions: Array, pairs: Array, new: range, touched: range | Array, occurrences: Array, filed: int) -> int:
     """File the `touched` positions, in order, under the `new` pairs that they hold. Returns where the files end."""
     for pair in new:
         pairs[pair].first = filed

@@ -1,7 +1,6 @@
 """The presets of `train`."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 DEFAULT_PIECE_MB = 20
 
@@ -12,7 +11,7 @@ class Preset:
     size: int
     specials: tuple[str, ...]
     framing: str
-    config: dict[str, Any] = field(default_factory=dict)
+    config: dict[str, object] = field(default_factory=dict)
     template: str | None = None  # a file of hub_files/chat_templates
     writes_meta: bool = False
 

@@ -7,29 +7,29 @@ from pathlib import Path
 
 import regex
 
-from pragya_tok.core.tokenizer import SPEAKER_TOKENS, Tokenizer
+from pragya_tok.api.tokenizer import SPEAKER_TOKENS, Tokenizer
 from pragya_tok.corpus.inputs import find_inputs
 from pragya_tok.corpus.joining import read_whole_words
 from pragya_tok.corpus.options import Reading
 from pragya_tok.corpus.reading import batched
-from pragya_tok.engines.added import AddedToken, Cutter, any_of
-from pragya_tok.engines.alphabet import from_printable
-from pragya_tok.engines.ranks import RUST, check_pattern
-from pragya_tok.engines.validation import check_spellings
-from pragya_tok.engines.word_bpe import spaced_words, word_automaton
-from pragya_tok.engines.word_merges import END_OF_WORD
-from pragya_tok.folder.location import Source
-from pragya_tok.folder.settings import FRAMINGS, Settings, default_side
-from pragya_tok.kernel.automaton import Automaton, compile_pattern
-from pragya_tok.kernel.syntax import UnsupportedPatternError
-from pragya_tok.kernel.vocabulary import MAX_TOKENS
+from pragya_tok.formats.patterns import resolve_pattern
+from pragya_tok.kernel.bpe.vocabulary import MAX_TOKENS
+from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
+from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kinds.ranks import RUST, check_pattern
+from pragya_tok.kinds.word_bpe.kind import spaced_words, word_automaton
+from pragya_tok.kinds.word_bpe.merges import END_OF_WORD
 from pragya_tok.progress import progress_bar
 from pragya_tok.resources import HUB_FILES
-from pragya_tok.sources.patterns import resolve_pattern
+from pragya_tok.runtime.added_tokens import AddedToken, TokenFinder, any_of
+from pragya_tok.runtime.byte_alphabet import from_printable
+from pragya_tok.runtime.folder.location import Source
+from pragya_tok.runtime.settings import FRAMINGS, Settings, default_side
+from pragya_tok.runtime.unicode import well_formed
+from pragya_tok.runtime.validation import check_token_strings
 from pragya_tok.training.builders import BUILDERS, room_for_merges
 from pragya_tok.training.counting import Counter
 from pragya_tok.training.presets import DEFAULT_PIECE_MB, PRESETS, Preset
-from pragya_tok.unicode import well_formed
 
 MAX_PIECE_MB = 512
 # SentencePiece splits nothing when it encodes, so a word has to be learned with all the spaces before it.
@@ -98,18 +98,18 @@ def training_texts(
 
 def _specials(preset: Preset, given: Iterable[str], speaker_tokens: bool) -> list[str]:
     extra = [given] if isinstance(given, str) else list(given)
-    check_spellings(extra)
+    check_token_strings(extra)
     for token in extra:
         if len(token.encode()) == 1 or len(from_printable(token) or b"") == 1 or token == END_OF_WORD:
             raise ValueError(f"{token!r} cannot be a special token: it is one of the alphabet's symbols.")
-    return list(dict.fromkeys([*preset.specials, *SPEAKER_TOKENS * speaker_tokens, *extra]))
+    return list(dict.fromkeys([*preset.specials, *(SPEAKER_TOKENS if speaker_tokens else ()), *extra]))
 
 
 def _remover(specials: Sequence[str]) -> Prepare:
     """Special strings split a text, so that no merge is learned from one or across one."""
-    cutter, pattern = Cutter(AddedToken(token, 0) for token in specials), any_of(specials)
+    finder, pattern = TokenFinder(AddedToken(token, 0) for token in specials), any_of(specials)
     return lambda texts: [
-        part for text in texts for part in (pattern.split(text) if cutter.occurs_in(text) else [text])
+        part for text in texts for part in (pattern.split(text) if finder.occurs_in(text) else [text])
     ]
 
 

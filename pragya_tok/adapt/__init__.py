@@ -1,0 +1,1 @@
+"""Change the vocabulary of an existing model, and its weights to match."""

@@ -1,0 +1,1 @@
+"""The Python API that needs no transformers: `load` and `Tokenizer`."""

@@ -1,1 +1,0 @@
-"""`PreTrainedTokenizer` subclasses. They translate arguments and results, and hold no tokenizing logic."""

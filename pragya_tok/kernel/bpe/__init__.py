@@ -1,0 +1,1 @@
+"""Byte-pair encoding, for the pieces that the cache does not hold."""

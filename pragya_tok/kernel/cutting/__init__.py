@@ -1,0 +1,1 @@
+"""Cut text into the pieces that a pattern matches."""

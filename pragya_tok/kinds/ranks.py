@@ -1,0 +1,228 @@
+"""Rank files: byte-level BPE as tiktoken defines it."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+import regex
+import tiktoken
+
+from pragya_tok.kernel.bpe.vocabulary import ANY_SPLIT, Merges
+from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
+from pragya_tok.kernel.cutting.charsets import Prober
+from pragya_tok.kernel.cutting.splitter import piece_spans
+from pragya_tok.kernel.cutting.syntax import Dialect, UnsupportedPatternError
+from pragya_tok.kernel.cutting.translation import translate
+from pragya_tok.kernel.switch import KernelInputs
+from pragya_tok.kinds import export_parts
+from pragya_tok.kinds.base import Kind, unreachable_token
+from pragya_tok.kinds.oniguruma import ONIGURUMA
+from pragya_tok.runtime.added_tokens import AddedToken, Tokens
+from pragya_tok.runtime.byte_alphabet import printable
+from pragya_tok.runtime.core import NoExportError
+from pragya_tok.runtime.decoding import Decoder
+from pragya_tok.runtime.engine import SegmentEngine
+from pragya_tok.runtime.offsets import all_pieces, byte_level_table, size_in_bytes
+from pragya_tok.runtime.ragged import Array, Ragged, running_total
+from pragya_tok.runtime.threads import parallel_map, shares
+from pragya_tok.runtime.unicode import well_formed
+from pragya_tok.runtime.validation import (
+    MAX_PATTERN_LENGTH,
+    Json,
+    check_token_strings,
+    has_keys,
+    json_field,
+    library_errors,
+    parse_json,
+    vocabulary_size,
+)
+
+BOS = "<|bos|>"
+SINGLE_BYTES = {bytes([byte]): byte for byte in range(256)}
+
+
+def _tiktoken_encoding(pattern: str, ranks: dict[bytes, int]) -> tiktoken.Encoding:
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        raise ValueError(f"the pattern is longer than the limit of {MAX_PATTERN_LENGTH:,} characters")
+    with library_errors("the pattern is not a valid regex"):
+        return tiktoken.Encoding("pragya", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+
+
+def check_pattern(pattern: str) -> None:
+    _tiktoken_encoding(pattern, SINGLE_BYTES)
+
+
+def _matched(pattern: str, text: str) -> str:
+    """The characters of the text that tiktoken's regex engine matches."""
+    return _tiktoken_encoding(pattern, SINGLE_BYTES).encode_to_numpy(text).astype(np.uint8).tobytes().decode()
+
+
+def _read_ranks(by_hex: dict[str, int]) -> dict[bytes, int]:
+    try:
+        ranks = dict(zip(map(bytes.fromhex, by_hex), by_hex.values(), strict=True))
+    except ValueError as error:
+        raise ValueError(f'a key of "mergeable_ranks" is not valid hex ({error})') from None
+    if len(ranks) < len(by_hex) or b"" in ranks:
+        raise ValueError('"mergeable_ranks" holds an empty token, or one token twice')
+    if missing := [token.hex() for token in SINGLE_BYTES if token not in ranks]:
+        raise ValueError(f"it lacks {len(missing)} of the 256 single bytes, such as 0x{missing[0]}")
+    return ranks
+
+
+class RankEngine(SegmentEngine):
+    """A pattern cuts the text into pieces, and tiktoken merges each piece's bytes, the lowest rank first."""
+
+    kind = "ranks"
+    file_name = "pragya.tokenizer.json"
+    splits_special_tokens = True
+
+    def _read(self, data: bytes) -> tuple[int, Iterable[AddedToken]]:
+        document = parse_json(data)
+        self.name = str(document.get("name", "pragya"))
+        self.pattern = json_field(document, "pat_str", str)
+        self.ranks = _read_ranks(json_field(document, "mergeable_ranks", dict))
+        specials = json_field({"special_tokens": {}} | document, "special_tokens", dict)
+        check_token_strings(specials)
+        size = vocabulary_size([*self.ranks, *specials], [*self.ranks.values(), *specials.values()])
+        check_pattern(self.pattern)
+        return size, (AddedToken(token, id) for token, id in specials.items())
+
+    def stated_config(self) -> Json:
+        roles = ("bos_token", "eos_token", "pad_token", "unk_token") if BOS in self.specials else ()
+        return {"model_max_length": 1024, "add_bos_token": True, **dict.fromkeys(roles, BOS)}
+
+    def pieces(self, text: str) -> Array:
+        """The spans of the pattern's matches, in bytes. tiktoken does not tell them, so the `regex` package does."""
+        with library_errors("Cannot find this pattern's pieces"):
+            spans = [match.span() for match in regex.finditer(self.pattern, text)]
+        return running_total(map(size_in_bytes, text))[np.array(spans, int).reshape(-1, 2)]
+
+    def _has_exact_pieces(self, text: str) -> bool:
+        """Whether `pieces` is tiktoken's own split. The two may know different versions of Unicode."""
+        characters = "".join(set(text))
+        return _matched(r"\P{Cn}", characters) == regex.sub(r"\p{Cn}", "", characters)
+
+    @cached_property
+    def _library(self) -> tiktoken.Encoding:
+        return _tiktoken_encoding(self.pattern, self.ranks)
+
+    @cached_property
+    def _piece_library(self) -> tiktoken.Encoding:
+        return _tiktoken_encoding("(?s:.+)", self.ranks)
+
+    @cached_property
+    def _lengths(self) -> Array:
+        lengths = np.zeros(self.size, np.int64)
+        lengths[list(self.ranks.values())] = list(map(len, self.ranks))
+        return lengths
+
+    def _ordinary_tokens(self) -> dict[int, str]:
+        return {id: printable(token) for token, id in self.ranks.items()}
+
+    def _decoder(self) -> Decoder:
+        by_id = {id: token for token, id in self.ranks.items()}
+        return self._table_decoder((by_id | {id: token.encode() for token, id in self.special_ids.items()}).get)
+
+    def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
+        return self._with_library(text).tolist()
+
+    def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
+        def encode_share(rows: slice) -> Ragged:
+            return Ragged.from_arrays([self._with_library(text) for text in texts[rows]])
+
+        return Ragged.join(parallel_map(encode_share, shares(list(accumulate(map(len, texts), initial=0)))))
+
+    def _with_library(self, text: str) -> Array:
+        text = well_formed(text)
+        try:
+            with library_errors("Cannot encode this text: tiktoken fails on it with this pattern"):
+                return self._library.encode_to_numpy(text, disallowed_special=())
+        except ValueError:
+            # Its regex engine runs out of stack on very long runs, but it can still merge their pieces.
+            if not self._has_exact_pieces(text):
+                raise
+        data = text.encode()
+        pieces = (data[start:end].decode() for start, end in self.pieces(text).tolist())
+        return Ragged.from_lists(map(self._piece_library.encode_ordinary, pieces)).ids
+
+    def _plain_offsets(self, texts: Sequence[str], words: bool) -> Ragged:
+        encoded = self._encode_plain(texts)
+        lengths = self._lengths[encoded.ids]
+        if not words and lengths.sum() == sum(map(size_in_bytes, texts)):
+            return byte_level_table(texts, encoded, lengths)
+        pieces = all_pieces(texts, self.pieces)
+        if np.diff(pieces).sum() != lengths.sum():
+            raise ValueError("Cannot give offsets: the pieces that this pattern matches cannot be found.")
+        return byte_level_table(texts, encoded, lengths, pieces)
+
+
+RUST = Prober(Dialect.RUST, _matched)
+
+
+def rank_file(name: str, pattern: str, ranks: Mapping[bytes, int], specials: Mapping[str, int]) -> bytes:
+    ordered = {token.hex(): rank for token, rank in sorted(ranks.items(), key=lambda item: item[1])}
+    document = {"name": name, "pat_str": pattern, "mergeable_ranks": ordered, "special_tokens": dict(specials)}
+    return json.dumps(document).encode()
+
+
+class Ranks(Kind, RankEngine):
+    requirement = "tiktoken"
+    has_fast_interface = True
+    is_lossless = True
+
+    @classmethod
+    def recognises(cls, data: bytes) -> bool:
+        return has_keys(data, "mergeable_ranks")
+
+    def export(self) -> Json:
+        try:
+            pattern, covers_all_text = translate(self.pattern, RUST, ONIGURUMA), self._automaton().covers_all_text
+        except UnsupportedPatternError as error:
+            raise NoExportError(f"nothing shows that tokenizers reads the pattern as tiktoken does: {error}") from None
+        ordinary = [token for _, token in sorted(self._ordinary_tokens().items())]
+        model = export_parts.bpe(self.vocab, export_parts.every_split(ordinary, ordinary), ignore_merges=True)
+        splitter = export_parts.split_into_bytes(pattern, drops_gaps=not covers_all_text)
+        return export_parts.document(self, model, pre_tokenizer=splitter, decoder=export_parts.byte_level())
+
+    def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> Kind:
+        """A piece that is a token is taken whole, so no merge has to reach a new one."""
+        for text in tokens:
+            if self.pieces(text).tolist() != [[0, len(text.encode())]]:
+                raise unreachable_token(text)
+        special_ids = {renamed.get(token, token): id for token, id in self.special_ids.items()}
+        special_ids |= {token: id for id, token in enumerate(specials, self.size)}
+        ranks = self.ranks | {text.encode(): id for id, text in enumerate(tokens, self.size + len(specials))}
+        return Ranks(rank_file(self.name, self.pattern, ranks, special_ids))
+
+    def kernel_inputs(self) -> KernelInputs:
+        tokens = [token for token in sorted(self.ranks, key=self.ranks.__getitem__) if len(token) > 1]
+        byte_ids, ids = ([self.ranks[token] for token in group] for group in (SINGLE_BYTES, tokens))
+        return self._automaton(), Merges(byte_ids, tokens, ids, [ANY_SPLIT] * len(tokens), whole_pieces=True)
+
+    def pieces(self, text: str) -> Array:
+        if kernel := self.switch.encoder:
+            return kernel.pieces(text)
+        try:
+            return piece_spans(self._automaton().splitter, text.encode())
+        except UnsupportedPatternError:
+            return super().pieces(text)
+
+    def _has_exact_pieces(self, text: str) -> bool:
+        try:
+            self._automaton()
+        except UnsupportedPatternError:
+            return False
+        return True
+
+    def _automaton(self) -> Automaton:
+        return compile_pattern(self.pattern, RUST)
+
+    def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
+        kernel = self.switch.encoder or self.switch.after(len(text))
+        return kernel.encode_one(text) if kernel else super()._encode_one(text, as_text)
+
+    def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
+        kernel = self.switch.encoder or self.switch.after(sum(map(len, texts)))
+        return kernel.encode(texts, limit) if kernel else super()._encode_plain(texts, limit)

@@ -1,0 +1,1 @@
+"""The `tokenizer.json` files of the `tokenizers` library."""

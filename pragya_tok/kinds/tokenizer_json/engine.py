@@ -1,0 +1,152 @@
+"""A `tokenizer.json`, on the `tokenizers` library."""
+
+import json
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+import tokenizers
+
+from pragya_tok.kinds.tokenizer_json.decoding import byte_level_bytes, other_decoder
+from pragya_tok.kinds.tokenizer_json.editing import is_own_text, renamed_tokens, with_added, with_stage_options
+from pragya_tok.runtime.added_tokens import AddedToken, Edges, Tokens
+from pragya_tok.runtime.decoding import Decoder
+from pragya_tok.runtime.engine import Engine
+from pragya_tok.runtime.framing import Framing
+from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
+from pragya_tok.runtime.post_processor import framing_of, steps_of
+from pragya_tok.runtime.ragged import ID, Ragged, gather, running_total
+from pragya_tok.runtime.unicode import well_formed
+from pragya_tok.runtime.validation import Json, json_field, library_errors, parse_json, vocabulary_size
+
+AnyJsonEngine = TypeVar("AnyJsonEngine", bound="JsonEngine")
+
+FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
+_STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+# No text can hold this. It opens a segment that follows a token, and renames the tokens that text must not yield.
+_UNGUESSABLE = f"\ue000{secrets.randbits(96)}\ue000"
+
+
+class JsonEngine(Engine):
+    kind = "tokenizer.json"
+    file_name = "tokenizer.json"
+
+    def _read(self, data: bytes) -> tuple[int, Iterable[AddedToken]]:
+        document = parse_json(data)
+        vocab = json_field(document, "model", dict).get("vocab")
+        if not isinstance(vocab, dict | list):
+            raise ValueError('its "model" has no "vocab"')
+        size = vocabulary_size(vocab, vocab.values() if isinstance(vocab, dict) else range(len(vocab)))
+        if odd := [stage for stage in _STAGES if not isinstance(document.get(stage), dict | None)]:
+            raise ValueError(f'"{odd[0]}" must be an object or null')
+        with library_errors("tokenizers cannot read it"):
+            self.library = tokenizers.Tokenizer.from_str(data.decode("utf-8-sig"))
+            self._truncation, self._padding = self.library.truncation or {}, self.library.padding or {}
+            self.library.no_truncation()
+            self.library.no_padding()
+            self._framing = framing_of(self.library)
+        self._stages = {stage: document.get(stage) for stage in _STAGES}
+        self._unknown = document["model"].get("unk_token")
+        self._pre_tokenizers = steps_of(document.get("pre_tokenizer"))
+        self._is_byte_level = any(step["type"] == "ByteLevel" for step in self._pre_tokenizers)
+        self._library_without = lru_cache(4)(self._build_without)
+        found = self.library.get_added_tokens_decoder().items()
+        added = [AddedToken(token.content, id, *(getattr(token, flag) for flag in FLAGS)) for id, token in found]
+        return max([size, *(token.id + 1 for token in added)]), added
+
+    def stated_config(self) -> Json:
+        stated = {
+            "model_max_length": self._truncation.get("max_length"),
+            "truncation_side": self._truncation.get("direction"),
+            "padding_side": self._padding.get("direction"),
+            "pad_token": self._padding.get("pad_token") if self._padding.get("pad_token") in self.added else None,
+            "unk_token": self._unknown if self._unknown in self.added else None,
+        }
+        return {key: value for key, value in stated.items() if value is not None}
+
+    def stated_framing(self) -> Framing:
+        return self._framing
+
+    def with_options(self: AnyJsonEngine, options: Json) -> AnyJsonEngine:
+        if with_stage_options(self._stages, options) == self._stages:
+            return self
+        return type(self)(json.dumps(with_stage_options(parse_json(self.data), options)).encode())
+
+    def text_of(self, tokens: list[str]) -> str:
+        if all(token in self.vocab for token in tokens):
+            return super().text_of(tokens)
+        return self.library.decoder.decode(tokens) if self.library.decoder else " ".join(tokens)
+
+    def _document(self) -> Json:
+        """The file's content, with the ids that the library gave the added tokens."""
+        return with_added(parse_json(self.data), self.added) | {"truncation": None, "padding": None}
+
+    def _ordinary_tokens(self) -> dict[int, str]:
+        return {id: token for id in range(self.size) if (token := self.library.model.id_to_token(id)) is not None}
+
+    def _decoder(self) -> Decoder:
+        steps = steps_of(self._stages["decoder"])
+        if [step["type"] for step in steps] == ["ByteLevel"]:
+            return self._table_decoder(byte_level_bytes(self, self.library))
+        return other_decoder(self.tokens, self.library, steps)
+
+    def _build_without(self, as_text: Tokens) -> tokenizers.Tokenizer:
+        """The library's own switch would still let the model, or a normalizer, make these tokens out of text."""
+        if not as_text:
+            return self.library
+        names = {token: f"{_UNGUESSABLE}{number}{_UNGUESSABLE}" for number, token in enumerate(as_text)}
+        # In a byte-level model, a piece such as `é` is one byte of other characters, and has to stay.
+        pieces = {token: name for token, name in names.items() if is_own_text(token) or not self._is_byte_level}
+        kept = {names[token] for token in names.keys() - pieces if self.library.model.token_to_id(token) is not None}
+        document = renamed_tokens(self._document(), names, pieces)
+        document["added_tokens"] = [token for token in document["added_tokens"] if token["content"] not in kept]
+        library = tokenizers.Tokenizer.from_str(json.dumps(document))
+        library.add_tokens([tokenizers.AddedToken(_UNGUESSABLE, normalized=False)])
+        return library
+
+    def _run(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, as_table: bool) -> Ragged:
+        library = self._library_without(as_text)
+        marked = [row for row, beside in edges.items() if beside.after_token and not self._is_byte_level]
+        inputs = list(map(well_formed, texts))
+        for row in marked:
+            inputs[row] = _UNGUESSABLE + inputs[row]
+        with library_errors("Cannot encode this text: tokenizers fails on it"):
+            encode = library.encode_batch if as_table else library.encode_batch_fast
+            encodings = encode(inputs, add_special_tokens=False)
+        result = _token_table(encodings) if as_table else Ragged.from_lists(encoding.ids for encoding in encodings)
+        if not marked:
+            return result
+        marks = np.zeros(len(texts), ID)
+        marks[marked] = 1
+        lengths = result.lengths - marks
+        ids = gather(result.ids, result.offsets[:-1] + marks, lengths)
+        if as_table:
+            ids[:, START : END + 1] -= marks.repeat(lengths)[:, None] * len(_UNGUESSABLE)
+        return Ragged(ids, running_total(lengths))
+
+    def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, limit: int | None) -> Ragged:
+        return self._run(texts, edges, as_text, False)
+
+    def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
+        with library_errors("Cannot encode this text: tokenizers fails on it"):
+            return (
+                self._library_without(as_text).encode_batch_fast([well_formed(text)], add_special_tokens=False)[0].ids
+            )
+
+    def _offsets(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, words: bool) -> Ragged:
+        return self._run(texts, edges, as_text, True)
+
+
+def _token_table(encodings: list[tokenizers.Encoding]) -> Ragged:
+    ids, offsets = Ragged.from_lists([encoding.ids for encoding in encodings])
+    table = np.empty((len(ids), 4), ID)
+    spans = chain.from_iterable(chain.from_iterable(encoding.offsets for encoding in encodings))
+    table[:, TOKEN], table[:, START : END + 1] = ids, np.fromiter(spans, ID, 2 * len(ids)).reshape(-1, 2)
+    words = Ragged.from_lists([encoding.word_ids for encoding in encodings]).ids
+    table[:, WORD] = np.diff(words, prepend=0)
+    firsts = offsets[:-1][offsets[:-1] < offsets[1:]]
+    table[firsts, WORD] = words[firsts] + 1
+    return Ragged(table, offsets)

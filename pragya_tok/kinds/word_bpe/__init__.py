@@ -1,0 +1,1 @@
+"""Word BPE: text is split on whitespace, and each word is merged from its characters."""

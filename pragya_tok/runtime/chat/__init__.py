@@ -1,0 +1,1 @@
+"""Render a chat so that only its template makes control tokens."""

@@ -1,0 +1,185 @@
+"""An engine is one vocabulary: it turns text into ids, and ids into text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import groupby
+from typing import ClassVar, TypeVar
+
+from pragya_tok.runtime.added_tokens import (
+    NO_TOKENS,
+    AddedToken,
+    Edges,
+    ProtectedText,
+    TokenFinder,
+    Tokens,
+    encode_around,
+    is_protected,
+    masked,
+)
+from pragya_tok.runtime.decoding import Decoder, TableDecoder, TokenBytes
+from pragya_tok.runtime.framing import Framing
+from pragya_tok.runtime.offsets import END, START
+from pragya_tok.runtime.ragged import ListMaker, Ragged, routed
+from pragya_tok.runtime.unicode import original_positions, well_formed
+from pragya_tok.runtime.validation import Json
+
+AnyEngine = TypeVar("AnyEngine", bound="Engine")
+MAX_FINDERS = 32
+
+
+class Engine(ABC):
+    """A fixed vocabulary, made from a file's bytes. A damaged file raises `ValueError` with the cause.
+
+    Encoding reads added tokens as tokens, except those in `as_text`: no text yields these, whatever it spells.
+    """
+
+    kind: ClassVar[str]
+    file_name: ClassVar[str | None]
+    splits_special_tokens: ClassVar[bool] = False
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.size, added = self._read(data)
+        self.added = {token.content: token for token in sorted(added, key=lambda token: token.id)}
+        self.special_ids = {token.content: token.id for token in self.added.values() if token.special}
+        self.specials: Tokens = frozenset(self.special_ids)
+        self._finders: dict[Tokens, TokenFinder] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Caches stay behind, so the pickle (and `datasets`' fingerprint) is the same before and after use.
+        return type(self), (self.data,)
+
+    def __deepcopy__(self, memo: object) -> "Engine":
+        return self
+
+    @abstractmethod
+    def _read(self, data: bytes) -> tuple[int, Iterable[AddedToken]]:
+        """Parse the file. Returns the largest id plus one, and the added tokens."""
+
+    @abstractmethod
+    def _ordinary_tokens(self) -> dict[int, str]: ...
+
+    @abstractmethod
+    def _decoder(self) -> Decoder: ...
+
+    @abstractmethod
+    def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, limit: int | None) -> Ragged:
+        """`edges` has an entry for each of the texts that was cut from beside a token."""
+
+    @abstractmethod
+    def _offsets(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, words: bool) -> Ragged: ...
+
+    def stated_config(self) -> Json:
+        """What the file itself says, under the keys of `tokenizer_config.json`."""
+        return {}
+
+    def stated_framing(self) -> Framing | None:
+        return None
+
+    def with_options(self: AnyEngine, options: Json) -> AnyEngine:
+        """The vocabulary under options such as `add_prefix_space`; itself, if they change nothing."""
+        return self
+
+    def list_maker(self) -> ListMaker:
+        return ListMaker()
+
+    def _table_decoder(self, token_bytes: TokenBytes) -> TableDecoder:
+        return TableDecoder(token_bytes)
+
+    @cached_property
+    def tokens(self) -> dict[int, str]:
+        return self._ordinary_tokens() | {token.id: token.content for token in self.added.values()}
+
+    @cached_property
+    def vocab(self) -> dict[str, int]:
+        return {token: id for id, token in self.tokens.items()} | {t.content: t.id for t in self.added.values()}
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return self._decoder()
+
+    def id_of(self, token: str) -> int | None:
+        return self.added[token].id if token in self.added else self.vocab.get(token)
+
+    def token_of(self, id: int) -> str | None:
+        return next((token.content for token in self.added.values() if token.id == id), None) or self.tokens.get(id)
+
+    def text_of(self, tokens: list[str]) -> str:
+        """Token strings as text. Pipelines pass whole words among them, which stay as they are."""
+        runs = groupby(tokens, self.vocab.__contains__)
+        return "".join(
+            self.decoder.decode([self.vocab[token] for token in run], frozenset()) if is_known else "".join(run)
+            for is_known, run in runs
+        )
+
+    def encode(self, texts: Sequence[str], as_text: Tokens = NO_TOKENS, limit: int | None = None) -> Ragged:
+        """Each text's ids. With a limit, a row may end anywhere after that many, and only those are right."""
+        return self._honouring_protection(texts, as_text, partial(self._encode, limit=limit))
+
+    def encode_one(self, text: str, as_text: Tokens = NO_TOKENS) -> list[int]:
+        if type(text) is not str or (self._finders.get(as_text) or self.finder(as_text)).occurs_in(text):
+            return self.encode([text], as_text).ids.tolist()
+        return self._encode_one(text, as_text)
+
+    def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
+        """A short cut for a plain `str` that spells no added token."""
+        return self._encode([text], {}, as_text, None).ids.tolist()
+
+    def encode_with_offsets(self, texts: Sequence[str], as_text: Tokens = NO_TOKENS, words: bool = False) -> Ragged:
+        """Like `encode`, as a token table. Its WORD column only counts if `words` is set."""
+
+        def encode(texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens) -> Ragged:
+            repaired = list(map(well_formed, texts))
+            table = self._offsets(repaired, edges, as_text, words)
+            for text, shorter, row in zip(texts, repaired, table.rows(), strict=True):
+                if len(shorter) < len(text):
+                    row[:, START : END + 1] = original_positions(text)[row[:, START : END + 1]]
+            return table
+
+        return self._honouring_protection(texts, as_text, encode)
+
+    def finder(self, as_text: Tokens) -> TokenFinder:
+        """Finds the added tokens that are not in `as_text`."""
+        finder = self._finders.get(as_text)
+        if finder is None:
+            if len(self._finders) >= MAX_FINDERS:
+                self._finders.clear()
+            finder = self._finders[as_text] = TokenFinder(t for t in self.added.values() if t.content not in as_text)
+        return finder
+
+    def _around_added(self, texts: Sequence[str], as_text: Tokens, plain: Callable[[Sequence[str]], Ragged]) -> Ragged:
+        return encode_around(texts, self.finder(as_text).find_all(texts), lambda segments, _: plain(segments))
+
+    def _honouring_protection(self, texts: Sequence[str], as_text: Tokens, encode: Callable[..., Ragged]) -> Ragged:
+        kinds = set(map(type, texts))
+        if kinds <= {str}:
+            return encode(texts, {}, as_text)
+        if wrong := [kind.__name__ for kind in kinds if not issubclass(kind, str)]:
+            raise TypeError(f"Cannot encode a value of type {wrong[0]}: every text must be a str.")
+
+        def protected(chats: Sequence[ProtectedText]) -> Ragged:
+            control = self.specials.union(*(chat.control for chat in chats))
+            finder = self.finder(frozenset(self.added.keys() - control))
+            found = {row: finder.find(masked(chat)) for row, chat in enumerate(chats)}
+            return encode_around(chats, found, lambda segments, edges: encode(segments, edges, control))
+
+        return routed(texts, is_protected, lambda plain: encode(plain, {}, as_text), protected)
+
+
+class SegmentEngine(Engine):
+    """For a vocabulary under which the text between two added tokens has the same ids as it has alone."""
+
+    @abstractmethod
+    def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
+        """The ids of texts that are to be read as holding no added token."""
+
+    @abstractmethod
+    def _plain_offsets(self, texts: Sequence[str], words: bool) -> Ragged:
+        """The token table of such texts."""
+
+    def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, limit: int | None) -> Ragged:
+        return self._around_added(texts, as_text, partial(self._encode_plain, limit=limit))
+
+    def _offsets(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, words: bool) -> Ragged:
+        return self._around_added(texts, as_text, partial(self._plain_offsets, words=words))

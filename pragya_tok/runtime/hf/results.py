@@ -1,0 +1,84 @@
+"""Carry out a plan, and give the result as a `BatchEncoding` of lists or tensors."""
+
+import importlib
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+from transformers import BatchEncoding
+
+from pragya_tok.runtime.batch import Batch, Sides
+from pragya_tok.runtime.hf.call_options import Plan
+from pragya_tok.runtime.hf.word_ids import LazyEncodings
+from pragya_tok.runtime.layout import Layout
+from pragya_tok.runtime.ragged import Array, ListMaker, Ragged, Rows
+from pragya_tok.runtime.validation import Json
+
+# Values for every token, or one value for each part of the layout.
+Column = Ragged | list[int]
+
+
+def encode_sides(plan: Plan, sides: Sides) -> Batch:
+    return Batch(plan.core.engine, plan.core.settings.framing, sides, plan.request)
+
+
+def plain_result(plan: Plan, text: str) -> BatchEncoding | None:
+    """The result for one text under a plain plan, or `None` if the text turns out to be too long for that."""
+    ids = plan.before + plan.core.engine.encode_one(text, plan.request.as_text) + plan.after
+    if len(ids) > plan.plain_length:
+        return None
+    data: Json = {"input_ids": ids}
+    for name in plan.masks:
+        data[name] = [1 if name == "attention_mask" else 0] * len(ids)
+    if plan.tensors:
+        data = {name: _as_tensor(np.array([row], np.int64), plan.tensors) for name, row in data.items()}
+    return _batch_encoding(data, LazyEncodings(1, encode_sides, plan, [[text]]), 1)
+
+
+def batch_result(plan: Plan, batch: Batch, is_batch: bool, extra: Mapping[str, Ragged] | None = None) -> BatchEncoding:
+    layout, options = batch.layout, plan.options
+    if layout.longest_unpadded > plan.warns_above:
+        logging.getLogger("transformers.pragya").warning_once(  # type: ignore[attr-defined]
+            f"A text is longer than the model's {plan.warns_above} ids. Pass truncation=True to cut it."
+        )
+    columns: dict[str, Column] = {"input_ids": batch.ids, **{name: layout.mask(name) for name in plan.masks}}
+    if options.return_offsets_mapping:
+        columns["offset_mapping"] = batch.offsets()
+    columns |= extra or {}
+    counts = {"length": layout.lengths} if options.return_length else {}
+    if options.return_overflowing_tokens:
+        counts["overflow_to_sample_mapping"] = layout.samples
+
+    encodings, width = LazyEncodings(len(layout), lambda: batch), layout.width
+    if plan.tensors in ("np", "pt") and width is not None:
+        arrays = {name: _rectangle(layout, column, width) for name, column in columns.items()} | counts
+        tensors = {name: _as_tensor(array, plan.tensors) for name, array in arrays.items()}
+        return _batch_encoding(tensors, encodings, batch.sequence_count)
+
+    data: Json = {name: _lists(layout, column, batch.engine.list_maker()) for name, column in columns.items()}
+    if not (is_batch or plan.tensors or options.return_overflowing_tokens):
+        data = {name: rows[0] for name, rows in data.items()}
+    data |= {name: values.tolist() for name, values in counts.items()}
+    return _batch_encoding(data, encodings, batch.sequence_count).convert_to_tensors(plan.tensors)
+
+
+def _batch_encoding(data: Json, encodings: LazyEncodings, sequence_count: int) -> BatchEncoding:
+    result = BatchEncoding(None, encodings, None, False, sequence_count)
+    result.data = data  # The constructor would copy it key by key, which takes longer than encoding a short text.
+    return result
+
+
+def _as_tensor(array: Array, kind: str) -> object:
+    # Not an import statement: transformers would then refuse this file wherever torch is missing.
+    return importlib.import_module("torch").from_numpy(array) if kind == "pt" else array
+
+
+def _rectangle(layout: Layout, column: Column, width: int) -> Array:
+    values = (layout.label(column) if isinstance(column, list) else column).ids
+    return values.astype(np.int64, copy=False).reshape(len(layout), width, *values.shape[1:])
+
+
+def _lists(layout: Layout, column: Column, maker: ListMaker) -> Rows:
+    if not isinstance(column, list):
+        return maker.lists(column)
+    return maker.lists(layout.label(column)) if len(set(column)) > 1 else maker.repeats(column[0], layout.lengths)

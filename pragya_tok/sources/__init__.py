@@ -1,1 +1,0 @@
-"""Everything that `pragya_tok.load` takes. None of this is shipped in a folder."""
