@@ -18,6 +18,7 @@ SMALL, LARGE = 8, 1000
 PROMPT, LONG_PROMPT, TURN = 80, 1000, 400
 # A slow contender is stopped after this many seconds of a cell; its rate has settled by then.
 PATIENCE = 0.6
+CODE = 'vector<int> a; if (a[{0}] < b || b > {0}) cout << "<p>" |> f;'
 
 
 def batches(documents, size):
@@ -29,9 +30,9 @@ def cut(documents, length, most):
 
 
 def chats(documents, size):
-    turns = [
-        {"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(cut(documents, TURN, 4000))
-    ]
+    """Every turn also holds a line of code, with the characters that control tokens are made of."""
+    texts = (f"{text}\n{CODE.format(n)}" for n, text in enumerate(cut(documents, TURN, 4000)))
+    turns = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
     return batches(turns, 4 if size == SMALL else 200)
 
 

@@ -72,6 +72,8 @@ def through_transformers(name, folder):
     from transformers import AutoTokenizer
 
     tok = AutoTokenizer.from_pretrained(folder, trust_remote_code=name.startswith("pragya"))
+    if not name.startswith("pragya"):
+        tok.sanitize_control_tokens = False  # The folder turns the stock protection on, which is slow.
     if name == "gigatoken":
         import gigatoken
 

@@ -62,11 +62,7 @@ def test_named_templates_and_named_roles_are_saved(tmp_path):
     tok.chat_template = {"default": TEMPLATE, "tool_use": "{{ tools }}"}
     tok.save_pretrained(tmp_path)
     for loaded in (remote(tmp_path), stock(tmp_path)):
-        assert (loaded.chat_template, loaded.image_token_id, loaded.split_special_tokens) == (
-            tok.chat_template,
-            12287,
-            True,
-        )
+        assert (loaded.chat_template, loaded.image_token_id) == (tok.chat_template, 12287)
     tok.chat_template = {"../escape": "x"}
     with pytest.raises(ValueError, match="chat template named"):
         tok.save_pretrained(tmp_path)

@@ -65,6 +65,9 @@ FAULTS = {
     "chat template: a chat starts with two": lambda folder: (folder / "chat_template.jinja").write_text(
         "{{ bos_token }}" + TEMPLATE
     ),
+    "chat template: it writes '<|bos|>' in a way": lambda folder: (folder / "chat_template.jinja").write_text(
+        "{{ bos_token | center(9) }}{{ messages[0].content }}"
+    ),
     "model rows: ": shrink,
     "model rows: model.safetensors.index.json names": lambda folder: next(folder.glob("model-00001*")).unlink(),
     "model ids: the tokenizer's eos": lambda folder: edit_json(folder / "generation_config.json", eos_token_id=[2, 3]),

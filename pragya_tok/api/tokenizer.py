@@ -13,9 +13,10 @@ from pragya_tok.formats.export import encodable, exact_export
 from pragya_tok.formats.probes import PROBES
 from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
-from pragya_tok.runtime.added_tokens import Tokens, is_protected
+from pragya_tok.runtime.added_tokens import Tokens
 from pragya_tok.runtime.batch import Batch, Request
 from pragya_tok.runtime.chat.control_tokens import control_tokens
+from pragya_tok.runtime.chat.marked_text import has_framing
 from pragya_tok.runtime.core import CoreTokenizer, NoExportError, listed
 from pragya_tok.runtime.folder.contents import Files, folder_files, stage_files
 from pragya_tok.runtime.folder.location import Source
@@ -98,7 +99,7 @@ class Tokenizer(CoreTokenizer):
         >>> tok.encode("hi", max_len=3)
         [1, 108, 2]
         """
-        before, after = ([], []) if type(text) is not str and is_protected(text) else (self.before, self.after)
+        before, after = ([], []) if type(text) is not str and has_framing(text) else (self.before, self.after)
         if add_bos is not None:
             before = (before or [self.required_id("bos")]) if add_bos else []
         if add_eos is not None:

@@ -1,5 +1,6 @@
 """`convert`, `verify`, `extend` and `push`."""
 
+import re
 from pathlib import Path
 
 import click
@@ -78,11 +79,11 @@ def _special_ids(specials: tuple[str, ...]) -> dict[str, int]:
 def _template(path: Path) -> str:
     from jinja2 import Environment, TemplateSyntaxError
 
-    from pragya_tok.runtime.chat.protection import GENERATION_TAG
-
     try:
         template = path.read_text("utf-8-sig")
-        Environment(extensions=["jinja2.ext.loopcontrols"]).parse(GENERATION_TAG.sub("", template))
+        Environment(extensions=["jinja2.ext.loopcontrols"]).parse(
+            re.sub(r"\{%[-+]?\s*(end)?generation\s*[-+]?%\}", "", template)
+        )
     except (TemplateSyntaxError, UnicodeDecodeError) as error:
         raise ValueError(f"{path} is not a Jinja template in UTF-8: {error}") from None
     return template

@@ -1,5 +1,7 @@
 """`pragya-tok verify`: does a folder hold a sound tokenizer? No code of the folder's runs unless it is trusted."""
 
+from collections import Counter
+
 import tokenizers
 
 from pragya_tok.api.loading import load_folder
@@ -118,10 +120,11 @@ class Inspection:
 
         wrapped, remedy = BaseTokenizer(self.tok), f"Mend {names.TEMPLATE}."
         for name in templates if isinstance(templates, dict) else [None]:
-            extra = _TEMPLATE_VARIABLES.get(name, {})
+            call = {"chat_template": name, "add_generation_prompt": True, **_TEMPLATE_VARIABLES.get(name, {})}
             try:
-                ids = wrapped.apply_chat_template(
-                    _CHAT, chat_template=name, add_generation_prompt=True, return_dict=False, **extra
+                ids, unprotected = (
+                    wrapped.apply_chat_template(_CHAT, return_dict=False, sanitize_control_tokens=protects, **call)
+                    for protects in (True, False)
                 )
             except Exception as error:  # A template can fail with any error.
                 raise FaultError(f"it does not render: {error}", remedy) from None
@@ -129,7 +132,13 @@ class Inspection:
                 raise FaultError("a chat starts with two bos tokens", f"Write bos once. {remedy}")
             if not ids:
                 raise FaultError("it renders nothing", remedy)
-        return "it renders, with no doubled bos"
+            if lost := Counter(unprotected) - Counter(ids):
+                token = self.tok.engine.token_of(max(lost, key=lambda id: id in self.tok.engine.special_ids.values()))
+                raise FaultError(f"it writes {token!r} in a way that cannot be told from a message's text", remedy)
+        if self.config.get("split_special_tokens") and names.EXPORT in self.folder.names:
+            problem = "the stock class would spell its tokens as text, because the config sets split_special_tokens"
+            raise FaultError(problem, "Write the config again: pragya-tok convert FOLDER FOLDER --force.")
+        return "it renders, with its control tokens and no doubled bos"
 
     def _remote(self) -> str:
         from transformers import AutoTokenizer

@@ -51,33 +51,6 @@ class Edges(NamedTuple):
     before_token: bool
 
 
-class ProtectedText(str):
-    """A rendered chat. Its `control` tokens are read as tokens, except where they touch one of its `protected_spans`.
-
-    Any operation that builds a new string gives a plain `str`, which has no such protection.
-    """
-
-    protected_spans: tuple[tuple[int, int], ...] = ()
-    control: Tokens = NO_TOKENS
-
-    def __str__(self) -> str:
-        return self
-
-
-def is_protected(text: object) -> bool:
-    # By attribute, as a folder's copy of this code has a class of its own.
-    return hasattr(text, "protected_spans")
-
-
-def masked(text: ProtectedText) -> str:
-    """The text with its protected characters blanked by one that no token holds."""
-    parts, at = [], 0
-    for start, end in text.protected_spans:
-        parts += [text[at:start], "\ud800" * (end - start)]
-        at = end
-    return "".join([*parts, text[at:]])
-
-
 def any_of(strings: Iterable[str]) -> re.Pattern[str]:
     """Matches the leftmost of the strings, and there the longest."""
     options = []
@@ -114,6 +87,12 @@ class TokenFinder:
                 return True
         return False
 
+    def split(self, text: str, own: str | None = None) -> tuple[list[str], list[int]]:
+        """The ids of the tokens that `find` finds, and the segments around them."""
+        found = self.find(text, own)
+        starts, ends = [0, *(token.end for token in found)], [*(token.start for token in found), len(text)]
+        return [text[start:end] for start, end in zip(starts, ends, strict=True)], [token.id for token in found]
+
     def find_all(self, texts: Sequence[str]) -> dict[int, list[Found]]:
         rows = {
             row
@@ -123,15 +102,18 @@ class TokenFinder:
         }
         return {row: self.find(texts[row]) for row in rows}
 
-    def find(self, text: str) -> list[Found]:
+    def find(self, text: str, own: str | None = None) -> list[Found]:
+        """Given the `own` characters of a rendered chat, only tokens that lie wholly in those count."""
         cuts: list[Found] = []
         for stage in self._stages:
             gaps = zip([0, *(cut.end for cut in cuts)], [*(cut.start for cut in cuts), len(text)], strict=True)
-            cuts = sorted(cuts + [cut for start, end in gaps for cut in self._between(stage, text, start, end)])
+            cuts = sorted(
+                cuts + [cut for start, end in gaps for cut in self._between(stage, text, own or text, start, end)]
+            )
         return cuts
 
-    def _between(self, stage: re.Pattern[str], text: str, at: int, stop: int) -> Iterable[Found]:
-        for match in stage.finditer(text, at, stop):
+    def _between(self, stage: re.Pattern[str], text: str, own: str, at: int, stop: int) -> Iterable[Found]:
+        for match in stage.finditer(own, at, stop):
             token, (start, end) = self._tokens[match[0]], match.span()
             if token.lstrip:
                 start = at + len(text[at:start].rstrip(WHITESPACE))

@@ -7,7 +7,8 @@ from typing import cast
 
 import numpy as np
 
-from pragya_tok.runtime.added_tokens import Tokens, is_protected
+from pragya_tok.runtime.added_tokens import Tokens
+from pragya_tok.runtime.chat.marked_text import has_framing
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.layout import Layout, Padding
@@ -49,7 +50,7 @@ class Batch:
         # A rendered chat already has the framing that its template gives it.
         framed = np.ones(len(sides[0]), np.int64)
         if set(map(type, sides[0])) != {str}:
-            framed[:] = [not is_protected(text) for text in sides[0]]
+            framed[:] = [not has_framing(text) for text in sides[0]]
         self._shape = (framing.parts(len(sides) == 2, request.framed), framed, cut, request.padding)
         self.layout = Layout([side.offsets for side in encoded], *self._shape)
         self.ids = self.layout.ids([side.ids for side in encoded])

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from typing import ClassVar, TypeVar
 
@@ -10,13 +10,11 @@ from pragya_tok.runtime.added_tokens import (
     NO_TOKENS,
     AddedToken,
     Edges,
-    ProtectedText,
     TokenFinder,
     Tokens,
     encode_around,
-    is_protected,
-    masked,
 )
+from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
 from pragya_tok.runtime.decoding import Decoder, TableDecoder, TokenBytes
 from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.offsets import END, START
@@ -37,6 +35,8 @@ class Engine(ABC):
     kind: ClassVar[str]
     file_name: ClassVar[str | None]
     splits_special_tokens: ClassVar[bool] = False
+    # Whether the text between two added tokens has the same ids as it has alone.
+    encodes_segments_alike = False
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -45,6 +45,7 @@ class Engine(ABC):
         self.special_ids = {token.content: token.id for token in self.added.values() if token.special}
         self.specials: Tokens = frozenset(self.special_ids)
         self._finders: dict[Tokens, TokenFinder] = {}
+        self._control_finder = lru_cache(MAX_FINDERS)(self._build_control_finder)
 
     def __reduce__(self) -> tuple[object, ...]:
         # Caches stay behind, so the pickle (and `datasets`' fingerprint) is the same before and after use.
@@ -118,9 +119,22 @@ class Engine(ABC):
         return self._honouring_protection(texts, as_text, partial(self._encode, limit=limit))
 
     def encode_one(self, text: str, as_text: Tokens = NO_TOKENS) -> list[int]:
-        if type(text) is not str or (self._finders.get(as_text) or self.finder(as_text)).occurs_in(text):
+        if type(text) is str and not (self._finders.get(as_text) or self.finder(as_text)).occurs_in(text):
+            return self._encode_one(text, as_text)
+        if not (self.encodes_segments_alike and isinstance(text, str)):
             return self.encode([text], as_text).ids.tolist()
-        return self._encode_one(text, as_text)
+        if is_protected(text):
+            as_text, finder = self._control_of([text])
+            segments, tokens = finder.split(str.__str__(text), text.own)
+        else:
+            segments, tokens = self.finder(as_text).split(str.__str__(text))
+        ids: list[int] = []
+        for segment, token in zip(segments, [*tokens, -1], strict=True):
+            if segment:
+                ids += self.encode_one(segment, as_text)
+            ids.append(token)
+        ids.pop()
+        return ids
 
     def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
         """A short cut for a plain `str` that spells no added token."""
@@ -158,17 +172,31 @@ class Engine(ABC):
         if wrong := [kind.__name__ for kind in kinds if not issubclass(kind, str)]:
             raise TypeError(f"Cannot encode a value of type {wrong[0]}: every text must be a str.")
 
-        def protected(chats: Sequence[ProtectedText]) -> Ragged:
-            control = self.specials.union(*(chat.control for chat in chats))
-            finder = self.finder(frozenset(self.added.keys() - control))
-            found = {row: finder.find(masked(chat)) for row, chat in enumerate(chats)}
-            return encode_around(chats, found, lambda segments, edges: encode(segments, edges, control))
+        return routed(
+            texts, is_protected, lambda plain: encode(plain, {}, as_text), partial(self._encode_chats, encode)
+        )
 
-        return routed(texts, is_protected, lambda plain: encode(plain, {}, as_text), protected)
+    def _encode_chats(self, encode: Callable[..., Ragged], chats: Sequence[ProtectedText]) -> Ragged:
+        control, finder = self._control_of(chats)
+        texts = list(map(str.__str__, chats))
+        found = {row: finder.find(texts[row], chat.own) for row, chat in enumerate(chats)}
+        return encode_around(texts, found, lambda segments, edges: encode(segments, edges, control))
+
+    def _control_of(self, chats: Sequence[ProtectedText]) -> tuple[Tokens, TokenFinder]:
+        """The chats' control tokens, and a finder of those alone."""
+        control, *others = {chat.control for chat in chats}
+        control = control.union(*others) if others else control
+        return self._control_finder(control)
+
+    def _build_control_finder(self, control: Tokens) -> tuple[Tokens, TokenFinder]:
+        control |= self.specials
+        return control, self.finder(frozenset(self.added.keys() - control))
 
 
 class SegmentEngine(Engine):
     """For a vocabulary under which the text between two added tokens has the same ids as it has alone."""
+
+    encodes_segments_alike = True
 
     @abstractmethod
     def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:

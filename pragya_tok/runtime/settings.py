@@ -25,7 +25,7 @@ USUAL_NAMES = {
 # transformers writes a number above this for "no limit".
 NO_LIMIT = 10**20
 # Settings that only transformers reads, which are kept as they come.
-CARRIED = ("response_template", "chat_control_tokens", "processor_class")
+CARRIED = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,12 @@ class Settings:
             padding_side=checked_side("padding_side", config.get("padding_side") or default_side(framing)),
             truncation_side=checked_side("truncation_side", config.get("truncation_side") or "right"),
             model_max_length=int(length) if 0 < length < NO_LIMIT else None,
-            split_special_tokens=_typed(config, "split_special_tokens", bool, engine.splits_special_tokens),
+            split_special_tokens=_typed(config | own, "split_special_tokens", bool, engine.splits_special_tokens),
             clean_up_tokenization_spaces=_typed(config, "clean_up_tokenization_spaces", bool, False),
             model_input_names=list(_typed(config, "model_input_names", list | tuple, ["input_ids", "attention_mask"])),
             chat_template=_templates(config.get("chat_template")),
             writes_meta=bool(own.get("meta")),
-            carried={key: config[key] for key in CARRIED if config.get(key) is not None},
+            carried={key: config[key] for key in CARRIED if config.get(key)},
         )
 
     def to_config(self) -> Json:

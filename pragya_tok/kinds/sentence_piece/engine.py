@@ -97,7 +97,9 @@ class SentencePieceEngine(Engine):
         opens, closes = (self._strips and end.isspace() for end in (segment[:1], segment[-1:]))
         if self._is_suffixed:
             return closes if edges.before_token else self._has_prefix, opens and edges.after_token
-        return opens if edges.after_text else self._has_prefix, closes and edges.before_token
+        # A space that a template writes after a token, as in "[INST] Hi", is the dummy prefix spelled out.
+        is_spelled_out = edges.after_token and segment[:1] == " " and not self._strips
+        return opens if edges.after_text else self._has_prefix and not is_spelled_out, closes and edges.before_token
 
     def _run(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, as_table: bool) -> Ragged:
         def run_library(segments: list[str], has_prefix: bool) -> list[Array]:

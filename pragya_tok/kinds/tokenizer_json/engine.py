@@ -2,8 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import chain
 from typing import TypeVar
 
@@ -12,13 +12,14 @@ import tokenizers
 
 from pragya_tok.kinds.tokenizer_json.decoding import byte_level_bytes, other_decoder
 from pragya_tok.kinds.tokenizer_json.editing import is_own_text, renamed_tokens, with_added, with_stage_options
-from pragya_tok.runtime.added_tokens import AddedToken, Edges, Tokens
+from pragya_tok.runtime.added_tokens import NO_TOKENS, AddedToken, Edges, Tokens
+from pragya_tok.runtime.chat.marked_text import ProtectedText
 from pragya_tok.runtime.decoding import Decoder
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
 from pragya_tok.runtime.post_processor import framing_of, steps_of
-from pragya_tok.runtime.ragged import ID, Ragged, gather, running_total
+from pragya_tok.runtime.ragged import ID, Ragged, gather, routed, running_total
 from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import Json, json_field, library_errors, parse_json, vocabulary_size
 
@@ -50,11 +51,17 @@ class JsonEngine(Engine):
             self._framing = framing_of(self.library)
         self._stages = {stage: document.get(stage) for stage in _STAGES}
         self._unknown = document["model"].get("unk_token")
+        self._unknown_id = self.library.token_to_id(self._unknown) if self._unknown else document["model"].get("unk_id")
         self._pre_tokenizers = steps_of(document.get("pre_tokenizer"))
         self._is_byte_level = any(step["type"] == "ByteLevel" for step in self._pre_tokenizers)
         self._library_without = lru_cache(4)(self._build_without)
         found = self.library.get_added_tokens_decoder().items()
         added = [AddedToken(token.content, id, *(getattr(token, flag) for flag in FLAGS)) for id, token in found]
+        # The library looks for these tokens in the normalised text, or by their neighbours, which our finder cannot do.
+        has_normalizer = bool(steps_of(document.get("normalizer")))
+        self._hard_to_find = frozenset(t.content for t in added if t.single_word or (t.normalized and has_normalizer))
+        is_plain = self._is_byte_level and not any(step["type"] == "Metaspace" for step in self._pre_tokenizers)
+        self.encodes_segments_alike = is_plain and not self._hard_to_find
         return max([size, *(token.id + 1 for token in added)]), added
 
     def stated_config(self) -> Json:
@@ -126,6 +133,27 @@ class JsonEngine(Engine):
         if as_table:
             ids[:, START : END + 1] -= marks.repeat(lengths)[:, None] * len(_UNGUESSABLE)
         return Ragged(ids, running_total(lengths))
+
+    def _encode_chats(self, encode: Callable[..., Ragged], chats: Sequence[ProtectedText]) -> Ragged:
+        control, finder = self._control_of(chats)
+        cut_up = partial(super()._encode_chats, encode)
+        if self._hard_to_find.isdisjoint(control):
+            return cut_up(chats)
+        guarded = {self.added[token].id for token in control} - {self._unknown_id}
+
+        def is_forged(chat: ProtectedText) -> bool:
+            """Whether the library, left to itself, makes a control token where the template wrote none."""
+            own = finder.find(str.__str__(chat), chat.own)
+            made = (row for row in self.encode_with_offsets([str.__str__(chat)]).ids.tolist() if row[TOKEN] in guarded)
+            remaining = iter(own)
+            return not all(
+                any(token.id == id and start < token.end and token.start < end for token in remaining)
+                for id, start, end, _ in made
+            )
+
+        return routed(
+            chats, is_forged, lambda harmless: encode(list(map(str.__str__, harmless)), {}, NO_TOKENS), cut_up
+        )
 
     def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, limit: int | None) -> Ragged:
         return self._run(texts, edges, as_text, False)

@@ -57,13 +57,23 @@ def folder_files(core: CoreTokenizer, code: Files, probes: Iterable[str]) -> Fil
 def _config(core: CoreTokenizer, code: Files, has_export: bool) -> Json:
     """With `trust_remote_code`, transformers follows `auto_map`; without, `tokenizer_class` and the export."""
     engine, settings = core.engine, core.settings
-    own = {"format": FORMAT, "kind": engine.kind, "vocabulary": engine.file_name, "framing": settings.framing.to_json()}
+    own: Json = {
+        "format": FORMAT,
+        "kind": engine.kind,
+        "vocabulary": engine.file_name,
+        "framing": settings.framing.to_json(),
+    }
+    # The stock class protects a chat by this key on the releases that can, and must read a template's tokens as tokens.
+    for_stock = {"sanitize_control_tokens": True} if settings.chat_template else {}
+    if settings.chat_template and settings.split_special_tokens:
+        own["split_special_tokens"], for_stock["split_special_tokens"] = True, False
     named = {f"{role}_token": token for role, token in settings.roles.items() if role not in ROLES}
     classes = [name.removesuffix("py") + CLASS_NAME for name in code if is_entry(name)]
     return {
         "tokenizer_class": "PreTrainedTokenizerFast" if has_export else CLASS_NAME,
         **({"auto_map": {"AutoTokenizer": [*classes, None]}, OWN_KEY: own} if code else {}),
         **settings.to_config(),
+        **for_stock,
         **({"extra_special_tokens": named} if named else {}),
         "additional_special_tokens": [token for token in engine.special_ids if token not in settings.roles.values()],
         "added_tokens_decoder": {str(token.id): token.flags() for token in engine.added.values()},

@@ -12,7 +12,7 @@ from pragya_tok.runtime.batch import Request, Sides
 from pragya_tok.runtime.core import CoreTokenizer
 from pragya_tok.runtime.layout import Padding
 from pragya_tok.runtime.settings import NO_LIMIT, checked_side
-from pragya_tok.runtime.truncation import STRATEGIES, Truncation
+from pragya_tok.runtime.truncation import LONG_TEXT, STRATEGIES, Truncation
 from pragya_tok.runtime.validation import Json
 
 
@@ -40,6 +40,8 @@ class CallOptions:
     split_special_tokens: bool | None = None
 
 
+# From this many characters on, one text is shared among threads as a batch is.
+HUGE_TEXT = 1 << 18
 CALL_ARGUMENTS = tuple(option.name for option in fields(CallOptions))
 
 
@@ -64,7 +66,8 @@ class Plan:
 
         # A lone text of up to `plain_length` ids is neither cut nor padded, so its result needs no arrays.
         self.before, self.after = (core.before, core.after) if request.framed else ([], [])
-        self.plain_length = min(self.warns_above, request.truncation.max_length if request.truncation else NO_LIMIT)
+        self.plain_length = request.truncation.max_length if request.truncation else NO_LIMIT
+        self.plain_characters = LONG_TEXT if request.truncation else HUGE_TEXT
         self.is_plain = not (
             (request.padding and (request.padding.length is not None or request.padding.multiple > 1))
             or (request.truncation and request.truncation.max_length < len(self.before + self.after))

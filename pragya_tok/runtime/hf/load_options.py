@@ -22,7 +22,13 @@ _NOT_FOR_US = {
 }
 _SETTINGS = {
     *("padding_side", "truncation_side", "model_max_length", "model_input_names", "chat_template", *CARRIED),
-    *("split_special_tokens", "clean_up_tokenization_spaces", "additional_special_tokens", "added_tokens_decoder"),
+    *(
+        "sanitize_control_tokens",
+        "split_special_tokens",
+        "clean_up_tokenization_spaces",
+        "additional_special_tokens",
+        "added_tokens_decoder",
+    ),
 }
 _PIPELINE_OPTIONS = ("add_prefix_space", "do_lower_case", "strip_accents", "tokenize_chinese_chars")
 

@@ -3,11 +3,13 @@
 import importlib
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from transformers import BatchEncoding
 
 from pragya_tok.runtime.batch import Batch, Sides
+from pragya_tok.runtime.chat.marked_text import has_framing
 from pragya_tok.runtime.hf.call_options import Plan
 from pragya_tok.runtime.hf.word_ids import LazyEncodings
 from pragya_tok.runtime.layout import Layout
@@ -18,15 +20,20 @@ from pragya_tok.runtime.validation import Json
 Column = Ragged | list[int]
 
 
-def encode_sides(plan: Plan, sides: Sides) -> Batch:
-    return Batch(plan.core.engine, plan.core.settings.framing, sides, plan.request)
+def encode_sides(plan: Plan, sides: Sides, with_offsets: bool = False) -> Batch:
+    request = replace(plan.request, wants_offsets=True) if with_offsets else plan.request
+    return Batch(plan.core.engine, plan.core.settings.framing, sides, request)
 
 
 def plain_result(plan: Plan, text: str) -> BatchEncoding | None:
     """The result for one text under a plain plan, or `None` if the text turns out to be too long for that."""
-    ids = plan.before + plan.core.engine.encode_one(text, plan.request.as_text) + plan.after
+    ids = plan.core.engine.encode_one(text, plan.request.as_text)
+    if (plan.before or plan.after) and (type(text) is str or not has_framing(text)):
+        ids = plan.before + ids + plan.after
     if len(ids) > plan.plain_length:
         return None
+    if len(ids) > plan.warns_above:
+        _warn_of_length(plan)
     data: Json = {"input_ids": ids}
     for name in plan.masks:
         data[name] = [1 if name == "attention_mask" else 0] * len(ids)
@@ -38,9 +45,7 @@ def plain_result(plan: Plan, text: str) -> BatchEncoding | None:
 def batch_result(plan: Plan, batch: Batch, is_batch: bool, extra: Mapping[str, Ragged] | None = None) -> BatchEncoding:
     layout, options = batch.layout, plan.options
     if layout.longest_unpadded > plan.warns_above:
-        logging.getLogger("transformers.pragya").warning_once(  # type: ignore[attr-defined]
-            f"A text is longer than the model's {plan.warns_above} ids. Pass truncation=True to cut it."
-        )
+        _warn_of_length(plan)
     columns: dict[str, Column] = {"input_ids": batch.ids, **{name: layout.mask(name) for name in plan.masks}}
     if options.return_offsets_mapping:
         columns["offset_mapping"] = batch.offsets()
@@ -60,6 +65,12 @@ def batch_result(plan: Plan, batch: Batch, is_batch: bool, extra: Mapping[str, R
         data = {name: rows[0] for name, rows in data.items()}
     data |= {name: values.tolist() for name, values in counts.items()}
     return _batch_encoding(data, encodings, batch.sequence_count).convert_to_tensors(plan.tensors)
+
+
+def _warn_of_length(plan: Plan) -> None:
+    logging.getLogger("transformers.pragya").warning_once(  # type: ignore[attr-defined]
+        f"A text is longer than the model's {plan.warns_above} ids. Pass truncation=True to cut it."
+    )
 
 
 def _batch_encoding(data: Json, encodings: LazyEncodings, sequence_count: int) -> BatchEncoding:

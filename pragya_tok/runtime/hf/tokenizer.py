@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import tokenizers
@@ -21,18 +21,21 @@ from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.hf.call_options import CALL_ARGUMENTS, Plan, sides_of
 from pragya_tok.runtime.hf.chat import apply_chat_template
 from pragya_tok.runtime.hf.load_options import with_overrides
+from pragya_tok.runtime.hf.processors import apply_for_processor, protect_processors
 from pragya_tok.runtime.hf.results import batch_result, encode_sides, plain_result
+from pragya_tok.runtime.hf.templates import ProtectingTemplate
 from pragya_tok.runtime.hf.versions import NAMED_SPECIALS, OTHER_SPECIALS, PUSH_OPTIONS
 from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.runtime.settings import CARRIED, NO_LIMIT, ROLES, Settings, checked_side, require_token
-from pragya_tok.runtime.truncation import LONG_TEXT
 from pragya_tok.runtime.validation import Json
 
 # A text, a list of words, a pair, or a batch of any of these.
 TextInput = str | Sequence[str] | Sequence[Sequence[str]] | None
 Token: TypeAlias = str | transformers.AddedToken
 
-MAX_PLANS = 64
+Kept = TypeVar("Kept")
+
+MAX_RECENT = 64
 _ENCODE_ARGUMENTS = (*CALL_ARGUMENTS[:5], "padding_side", "return_tensors")
 _LISTS_OF_SPECIALS = ("additional_special_tokens", "extra_special_tokens")
 # A pipeline's `save_pretrained` hands these to the tokenizer too.
@@ -43,8 +46,14 @@ _DECODE_SWITCHES = ("spaces_between_special_tokens", "use_source_tokenizer")
 _BACKENDS: WeakKeyDictionary[Engine, dict[Framing, tokenizers.Tokenizer | str]] = WeakKeyDictionary()
 
 
-class _Plans(dict[object, Plan]):
-    """The plans of recent calls, by their arguments. A copy or a pickle starts empty."""
+class _Recent(dict[object, Kept]):
+    """What recent calls have worked out, by their arguments. A copy or a pickle starts empty."""
+
+    def keep(self, key: object, value: Kept) -> Kept:
+        if len(self) >= MAX_RECENT:
+            self.clear()
+        self[key] = value
+        return value
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), ()
@@ -54,7 +63,8 @@ class BaseTokenizer(PreTrainedTokenizer):
     """`_core` always has the present roles and framing. The other settings are plain attributes, as users expect."""
 
     _core: CoreTokenizer
-    _plans: _Plans
+    _plans: _Recent[Plan]
+    _templates: _Recent[ProtectingTemplate]
 
     def __init__(self, core: CoreTokenizer, name_or_path: str = "", **overrides: object) -> None:
         self.__dict__["_core"] = core = with_overrides(core, overrides)
@@ -65,6 +75,7 @@ class BaseTokenizer(PreTrainedTokenizer):
         config |= {NAMED_SPECIALS: named} if named else {}
         super().__init__(**config, chat_template=settings.chat_template, name_or_path=name_or_path)
         self.__dict__.update(settings.carried)
+        protect_processors()
 
     # Encoding
 
@@ -98,7 +109,7 @@ class BaseTokenizer(PreTrainedTokenizer):
 
     def _call(self, text: TextInput, pair: TextInput, arguments: Json) -> BatchEncoding:
         plan = self._plan(arguments)
-        if plan.is_plain and type(text) is str and pair is None and len(text) < LONG_TEXT:
+        if plan.is_plain and isinstance(text, str) and pair is None and len(text) < plan.plain_characters:
             result = plain_result(plan, text)
             if result is not None:
                 return result
@@ -113,9 +124,7 @@ class BaseTokenizer(PreTrainedTokenizer):
         except TypeError:  # An argument cannot be hashed.
             return Plan(self, self._core, arguments)
         if plan is None or plan.input_names != self.model_input_names:
-            if len(plans) >= MAX_PLANS:
-                plans.clear()
-            plan = plans[key] = Plan(self, self._core, arguments)
+            plan = plans.keep(key, Plan(self, self._core, arguments))
         return plan
 
     def encode(self, text: TextInput, text_pair: TextInput = None, *args: object, **kwargs: Any) -> list[int]:
@@ -145,6 +154,7 @@ class BaseTokenizer(PreTrainedTokenizer):
         return self._core.warm_up()
 
     apply_chat_template = apply_chat_template
+    _apply_for_processor = apply_for_processor
 
     # Framing ids that the caller already has
 
@@ -268,7 +278,7 @@ class BaseTokenizer(PreTrainedTokenizer):
         if is_role:
             roles = self._core.settings.roles | {name.removesuffix("_token"): getattr(self, name)}
             self._change(replace(self._core.settings, roles={role: token for role, token in roles.items() if token}))
-        self.__dict__["_plans"] = _Plans()
+        self.__dict__.update(_plans=_Recent(), _templates=_Recent())
 
     def _change(self, settings: Settings) -> None:
         self._core = self._core.changed(settings)
@@ -342,6 +352,7 @@ class BaseTokenizer(PreTrainedTokenizer):
     _tokenizer = backend_tokenizer
 
     def __getattr__(self, key: str) -> Any:
+        protect_processors()  # A processor asks its tokenizer for such attributes as it is made.
         if key == "sp_model" and hasattr(self._core.engine, key):  # xgrammar reads a SentencePiece vocabulary there.
             return getattr(self._core.engine, key)
         # transformers 5 would answer a property's AttributeError with the property object.
@@ -380,7 +391,7 @@ class BaseTokenizer(PreTrainedTokenizer):
             clean_up_tokenization_spaces=bool(self.clean_up_tokenization_spaces),
             model_input_names=list(self.model_input_names),
             chat_template=self.chat_template,
-            carried={key: value for key in CARRIED if (value := self.__dict__.get(key)) is not None},
+            carried={key: value for key in CARRIED if (value := self.__dict__.get(key))},
         )
 
     def save_vocabulary(self, save_directory: Source, filename_prefix: str | None = None) -> tuple[str, ...]:
