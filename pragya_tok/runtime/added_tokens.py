@@ -14,6 +14,8 @@ from pragya_tok.runtime.validation import Json
 
 Tokens = frozenset[str]
 NO_TOKENS: Tokens = frozenset()
+# An added token in a text: its start and end, with any whitespace that it strips, and its id.
+Found = tuple[int, int, int]
 
 # Unicode's White_Space, which is what `tokenizers` strips. Python's own notion also holds U+001C to U+001F.
 WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -33,14 +35,6 @@ class AddedToken(NamedTuple):
     def flags(self) -> Json:
         """The token as `tokenizers` and transformers describe one, less its id."""
         return {key: value for key, value in self._asdict().items() if key != "id"}
-
-
-class Found(NamedTuple):
-    """An added token in a text, with any whitespace that it strips."""
-
-    start: int
-    end: int
-    id: int
 
 
 class Edges(NamedTuple):
@@ -77,6 +71,7 @@ class TokenFinder:
         self._tokens = {token.content: token for token in tokens}
         stages = ([t.content for t in self._tokens.values() if t.normalized == later] for later in (False, True))
         self._stages = [any_of(stage) for stage in stages if stage]
+        self._strips = any(token.lstrip or token.rstrip for token in self._tokens.values())
         openings = {content[0] for content in self._tokens}
         groups = [[content for content in self._tokens if content[0] == opening] for opening in openings]
         self._screens = list(map(_screen, groups if len(groups) <= FEW_OPENINGS else [list(self._tokens)]))
@@ -90,8 +85,8 @@ class TokenFinder:
     def split(self, text: str, own: str | None = None) -> tuple[list[str], list[int]]:
         """The ids of the tokens that `find` finds, and the segments around them."""
         found = self.find(text, own)
-        starts, ends = [0, *(token.end for token in found)], [*(token.start for token in found), len(text)]
-        return [text[start:end] for start, end in zip(starts, ends, strict=True)], [token.id for token in found]
+        starts, ends = [0, *[token[1] for token in found]], [*[token[0] for token in found], len(text)]
+        return [text[start:end] for start, end in zip(starts, ends, strict=True)], [token[2] for token in found]
 
     def find_all(self, texts: Sequence[str]) -> dict[int, list[Found]]:
         rows = {
@@ -106,21 +101,25 @@ class TokenFinder:
         """Given the `own` characters of a rendered chat, only tokens that lie wholly in those count."""
         cuts: list[Found] = []
         for stage in self._stages:
-            gaps = zip([0, *(cut.end for cut in cuts)], [*(cut.start for cut in cuts), len(text)], strict=True)
-            cuts = sorted(
-                cuts + [cut for start, end in gaps for cut in self._between(stage, text, own or text, start, end)]
-            )
+            gaps = zip([0, *(cut[1] for cut in cuts)], [*(cut[0] for cut in cuts), len(text)], strict=True)
+            more = [cut for start, end in gaps for cut in self._between(stage, text, own or text, start, end)]
+            cuts = sorted(cuts + more) if cuts else more
         return cuts
 
-    def _between(self, stage: re.Pattern[str], text: str, own: str, at: int, stop: int) -> Iterable[Found]:
-        for match in stage.finditer(own, at, stop):
-            token, (start, end) = self._tokens[match[0]], match.span()
+    def _between(self, stage: re.Pattern[str], text: str, own: str, at: int, stop: int) -> list[Found]:
+        matches, tokens = stage.finditer(own, at, stop), self._tokens
+        if not self._strips:
+            return [(*match.span(), tokens[match[0]].id) for match in matches]
+        found = []
+        for match in matches:
+            token, (start, end) = tokens[match[0]], match.span()
             if token.lstrip:
                 start = at + len(text[at:start].rstrip(WHITESPACE))
             if token.rstrip and (spaces := _LEADING_WHITESPACE.match(text, end, stop)):
                 end = spaces.end()
-            yield Found(start, end, token.id)
+            found.append((start, end, token.id))
             at = end
+        return found
 
 
 def encode_around(
@@ -137,13 +136,13 @@ def encode_around(
     for row, text in enumerate(texts):
         firsts.append(len(segments))
         at, after_text = 0, False
-        for number, cut in enumerate(cuts.get(row, ())):
+        for number, (start, end, id) in enumerate(cuts.get(row, ())):
             edges[len(segments)] = Edges(number > 0, after_text, True)
             followed.append(len(segments))
-            tokens.append((cut.id, cut.start, cut.end, 1))
-            segments.append(text[at : cut.start])
+            tokens.append((id, start, end, 1))
+            segments.append(text[at:start])
             shifts.append(at)
-            at, after_text = cut.end, after_text or at < cut.start
+            at, after_text = end, after_text or at < start
         if at:
             edges[len(segments)] = Edges(True, after_text, False)
         segments.append(text[at:])

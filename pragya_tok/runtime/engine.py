@@ -129,9 +129,10 @@ class Engine(ABC):
         else:
             segments, tokens = self.finder(as_text).split(str.__str__(text))
         ids: list[int] = []
+        encode = self.encode_one if self.finder(as_text).occurs_in(text) else self._encode_one
         for segment, token in zip(segments, [*tokens, -1], strict=True):
             if segment:
-                ids += self.encode_one(segment, as_text)
+                ids += encode(segment, as_text)
             ids.append(token)
         ids.pop()
         return ids

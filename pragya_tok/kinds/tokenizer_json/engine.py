@@ -147,7 +147,7 @@ class JsonEngine(Engine):
             made = (row for row in self.encode_with_offsets([str.__str__(chat)]).ids.tolist() if row[TOKEN] in guarded)
             remaining = iter(own)
             return not all(
-                any(token.id == id and start < token.end and token.start < end for token in remaining)
+                any(own_id == id and start < own_end and own_start < end for own_start, own_end, own_id in remaining)
                 for id, start, end, _ in made
             )
 
