@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pragya_tok.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from pragya_tok.acceleration.hooks import accelerate
     from pragya_tok.api.loading import load
     from pragya_tok.api.tokenizer import Tokenizer
     from pragya_tok.corpus.reading import read_documents
@@ -19,6 +20,7 @@ __all__ = [
     "Shards",
     "Tokenizer",
     "__version__",
+    "accelerate",
     "load",
     "load_or_train",
     "read_documents",
@@ -30,6 +32,7 @@ _MODULES = {
     "PragyaTokenizer": "pretrained",
     "Shards": "shards.reader",
     "Tokenizer": "api.tokenizer",
+    "accelerate": "acceleration.hooks",
     "load": "api.loading",
     "load_or_train": "reuse",
     "read_documents": "corpus.reading",

@@ -55,7 +55,7 @@ def details(result, unknown):
     return rows
 
 
-def assert_same_calls(ours, stock, count, seed=0, texts=TEXTS, compares_spans=True):
+def assert_same_calls(ours, stock, count, seed=0, texts=TEXTS, compares_spans=True, errors=ValueError):
     chance = random.Random(seed)
     for _ in range(count):
         args, kwargs = random_call(chance, texts)
@@ -67,7 +67,7 @@ def assert_same_calls(ours, stock, count, seed=0, texts=TEXTS, compares_spans=Tr
             try:
                 expected = stock(*args, **kwargs)
             except Exception:
-                with pytest.raises(ValueError):
+                with pytest.raises(errors):
                     ours(*args, **kwargs)
                 continue
             result = ours(*args, **kwargs)

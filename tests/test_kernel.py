@@ -135,10 +135,12 @@ def test_a_pattern_with_too_many_states_is_not_compiled():
         compile_pattern(r"[ab]*a[ab]{14}", RUST)
 
 
-def test_a_pattern_that_backtracks_without_bound_is_refused():
-    tok, _ = on_kernel(r"a*b|[\s\S]")
-    with pytest.raises(ValueError, match="backtracks"):
-        tok.encode("a" * 10**6)
+def test_a_pattern_that_backtracks_gives_the_same_ids_cold_and_warm():
+    encoding, text = reference(r"\s*[\r\n]|\S+|\s"), " " * 13_000
+    tok, expected = pragya_tok.load(encoding), encoding.encode_ordinary(text)
+    for is_warm in (False, True):
+        assert not is_warm or tok.warm_up()
+        assert tok.encode(text, add_bos=False) == tok.encode_ragged([text]).ids.tolist() == expected
 
 
 def test_the_kernel_takes_over_once_the_work_pays_for_it():

@@ -37,9 +37,7 @@ def ranks_with(**changes):
 
 
 DAMAGED = {
-    "single bytes": ranks_with(mergeable_ranks={key: id for key, id in RANKS.items() if key != "41"}),
     "two tokens have the id": ranks_with(mergeable_ranks=RANKS | {"fffe": 5}),
-    "two tokens have the id 7": ranks_with(special_tokens={"<x>": 7}),
     "hex": ranks_with(mergeable_ranks=RANKS | {"xyz": 20000}),
     "not an id": ranks_with(mergeable_ranks=RANKS | {"fffe": -1}),
     "1.5 is not an id": ranks_with(mergeable_ranks=RANKS | {"fffe": 1.5}),
@@ -103,8 +101,8 @@ def test_loading_arguments_are_honoured_or_refused():
         EXAMPLE, eos_token="<|assistant_end|>", add_eos_token=True, add_bos_token=False, model_max_length=9
     )
     assert (tok.encode("a"), tok.model_max_length) == ([97, 12283], 9)
-    with pytest.raises(TypeError, match="legacy"):
-        PragyaTokenizer.from_pretrained(EXAMPLE, legacy=True)
+    with pytest.raises(ValueError, match="add_prefix_space"):
+        PragyaTokenizer.from_pretrained(EXAMPLE, add_prefix_space=True)
 
 
 def test_from_pretrained_gives_the_class_for_the_kind(folder, core):
@@ -170,8 +168,7 @@ def test_ids_with_gaps_survive_saving_and_export(tmp_path):
     assert (len(tok), tok.decode([1002, 97])) == (1011, "a")
     for each in (tok, stock(tmp_path)):
         assert each("a<x>", split_special_tokens=False)["input_ids"] == [1005, 97, 1010]
-    with pytest.raises(ValueError, match="No token"):
-        tok.convert_ids_to_tokens(1002)
+    assert tok.convert_ids_to_tokens(1002) is None
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n\r\n"])

@@ -20,7 +20,7 @@ LAYERS = [
     {"training", "shards", "comparison"},
     {"adapt"},
     {"hub", "reuse"},
-    {"pretrained"},
+    {"pretrained", "acceleration"},
     {"__init__", "format_2"},
     {"cli"},
     {"__main__"},

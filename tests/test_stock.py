@@ -61,13 +61,11 @@ def test_random_calls(any_model):
     assert_same_calls(ours, generic, 200)
 
 
-def test_encoders_pad_on_the_right_and_decoders_on_the_left():
-    assert [hub_model(name).settings.padding_side for name in (BERT, T5, GPT2, SMOLLM)] == [
-        "right",
-        "right",
-        "left",
-        "left",
-    ]
+def test_a_source_that_the_stock_class_loads_keeps_its_padding_side(cli, tmp_path):
+    for name in (BERT, T5, GPT2, SMOLLM):
+        assert hub_model(name).settings.padding_side == stock(name).padding_side == "right"
+    cli("convert", GPT2, tmp_path, "--padding-side", "left")
+    assert stock(tmp_path).padding_side == pragya_tok.load().settings.padding_side == "left"
 
 
 def test_characters_words_and_tokens_find_each_other(model):

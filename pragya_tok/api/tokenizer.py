@@ -22,7 +22,7 @@ from pragya_tok.runtime.folder.contents import Files, folder_files, stage_files
 from pragya_tok.runtime.folder.location import Source
 from pragya_tok.runtime.layout import Padding
 from pragya_tok.runtime.ragged import Array, Ragged, running_total
-from pragya_tok.runtime.settings import FRAMINGS, ROLES, Settings
+from pragya_tok.runtime.settings import FRAMINGS, ROLES, Settings, checked_side
 from pragya_tok.runtime.truncation import LONG_TEXT, Truncation, room_beside
 
 SPEAKER_TOKENS = ("[SELF]", "[OTHER]")
@@ -179,30 +179,42 @@ class Tokenizer(CoreTokenizer):
         return self.engine.warm_up()
 
     def with_settings(
-        self, *, framing: str | None = None, chat_template: str | None = None, **roles: str | None
+        self,
+        *,
+        framing: str | None = None,
+        padding_side: str | None = None,
+        chat_template: str | None = None,
+        **roles: str | None,
     ) -> "Tokenizer":
         """Make a tokenizer with the same vocabulary and other settings.
 
         `bos`, `eos`, `pad`, `unk` and `mask` each give that role to an existing token. `framing` is what goes around a
-        text: "none", "bos", "eos" or "both". With a `chat_template`, special strings in text are read as tokens, for
-        tools that render chats to strings.
+        text: "none", "bos", "eos" or "both". `padding_side` is "left" or "right". With a `chat_template`, special
+        strings in text are read as tokens, for tools that render chats to strings.
 
         >>> tok.with_settings(eos="<sep>", framing="eos").encode("hi")
         [108, 109, 3]
         """
         if unknown := roles.keys() - set(ROLES):
-            raise TypeError(f"{min(unknown)!r} is not a setting. Give framing, chat_template or a role such as pad.")
+            raise TypeError(
+                f"{min(unknown)!r} is not a setting. Give framing, padding_side, chat_template or a role such as pad."
+            )
         given = {role: token for role, token in roles.items() if token is not None}
         if "eos" in given and "pad" not in self.settings.roles:
             given.setdefault("pad", given["eos"])
-        settings = self.settings.with_roles(self.engine, given)
+        settings = self.settings.with_roles(self.engine, self.settings.roles | given)
         if framing is not None:
             if framing not in FRAMINGS:
                 raise ValueError(f"{framing!r} is not a framing. Use one of: {', '.join(FRAMINGS)}.")
             settings = settings.framed(self.engine, *FRAMINGS[framing])
+        if padding_side is not None:
+            settings = replace(settings, padding_side=checked_side("padding_side", padding_side))
         if chat_template is not None:
             settings = replace(settings, chat_template=chat_template, split_special_tokens=False)
         return self.changed(settings)
+
+    def with_export(self, data: bytes) -> "Tokenizer":
+        return self.changed(self.settings, TokenizerJson(data))
 
     def export(self) -> str:
         return exact_export(self.engine, self.settings.framing)

@@ -21,7 +21,7 @@ from pragya_tok.cli.terminal import say, text_from
     "--pattern",
     type=text_from,
     metavar="REGEX_OR_NAME",
-    help="For a .tiktoken file: a regex, or gpt2, cl100k, o200k, llama3, qwen.",
+    help="For a .tiktoken file or vocab.json: a regex, or gpt2, cl100k, o200k, llama3, qwen.",
 )
 @click.option(
     "--special",
@@ -36,6 +36,7 @@ from pragya_tok.cli.terminal import say, text_from
 @click.option("--eos", type=text_from, metavar="TOKEN", help="The token that ends a text.")
 @click.option("--pad", type=text_from, metavar="TOKEN", help="The token that pads.")
 @click.option("--framing", type=click.Choice(["none", "bos", "eos", "both"]), help="What is added around each text.")
+@click.option("--padding-side", type=click.Choice(["left", "right"]), help="Where a short text is padded.")
 @code_option
 @force_option
 def convert(

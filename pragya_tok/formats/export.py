@@ -4,8 +4,6 @@ import json
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-import tokenizers
-
 from pragya_tok.formats.probes import PROBES
 from pragya_tok.kinds.base import Kind
 from pragya_tok.runtime.core import NoExportError
@@ -13,6 +11,7 @@ from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.folder.names import EXPORT
 from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.post_processor import with_framing
+from pragya_tok.runtime.tokenizers_versions import encode_ids, library_of
 from pragya_tok.runtime.validation import library_errors
 
 # Why an engine's export is inexact, or None. A trainer saves the same tokenizer with every checkpoint.
@@ -37,17 +36,15 @@ def disagreement(engine: Engine, export: str) -> str | None:
     texts = check_texts(engine)
     try:
         with library_errors("tokenizers fails on it"):
-            library = tokenizers.Tokenizer.from_str(export)
-            library.no_truncation()
-            library.no_padding()
-            theirs = library.encode_batch_fast(texts, add_special_tokens=False)
+            library = library_of(export)
+            theirs = encode_ids(library, texts)
     except ValueError as error:
         return str(error)
     for token in engine.added.values():
-        if library.token_to_id(token.content) != token.id:
+        if token.content not in engine.aliases and library.token_to_id(token.content) != token.id:
             return f"it gives {token.content!r} the id {library.token_to_id(token.content)}, not {token.id}"
-    if (count := len(library.get_vocab())) != len(engine.vocab):
-        return f"it has {count:,} tokens, not {len(engine.vocab):,}"
+    if (count := len(library.get_vocab())) != len(engine.vocab) - len(engine.aliases):
+        return f"it has {count:,} tokens, not {len(engine.vocab) - len(engine.aliases):,}"
     ids, offsets = (array.tolist() for array in engine.encode(texts))
     for text, encoding, start, end in zip(texts, theirs, offsets, offsets[1:], strict=False):
         if encoding.ids != ids[start:end]:
@@ -59,6 +56,9 @@ def check_texts(engine: Engine) -> list[str]:
     """The probes and every entry's text, alone and in runs, less any that spell a special token."""
     entries = [engine.decoder.decode([id], frozenset()) for id in engine.tokens]
     runs = [separator.join(entries[at : at + 16]) for separator in ("", " ") for at in range(0, len(entries), 128)]
+    # After an added token, an entry starts a new stretch of text that no prefix protects.
+    if ordinary := engine.added.keys() - engine.specials:
+        runs += [min(ordinary) + entry for entry in (*entries, *engine.tokens.values())]
     specials = engine.finder(frozenset(engine.added.keys() - engine.specials))
     return encodable(engine, [text for text in (*PROBES, *entries, *runs) if not specials.occurs_in(text)])
 

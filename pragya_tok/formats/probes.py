@@ -1,5 +1,11 @@
 """Text on which tokenizers tend to disagree."""
 
+# Conversions are often a little off on odd characters. One that differs on these would change most documents.
+EVERYDAY_PROBES = (
+    "Hello, world! It's 1234567 rupees; they'll pay 3.14159 or 10,000, won't they?",
+    "def add(a, b):\n    if a:\n        return a + b  # sum\n\n\nx = [1,22,333]",
+    "Naïve café. Привет, мир! नमस्ते दुनिया। 東京の天気は晴れです。",
+)
 PROBES = (
     "",
     " ",

@@ -1,11 +1,19 @@
 """Find the vocabulary in a file or a folder, whoever wrote it, and read it with its settings."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from pragya_tok.formats.stock import class_defaults, stock_class
+from pragya_tok.formats.conversions import warn_of_another_model
+from pragya_tok.formats.stock_config import (
+    KEEPING_MODEL_IDS,
+    stock_family,
+    stock_settings,
+    with_class_defaults,
+    with_side_files,
+)
 from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.registry import KINDS
+from pragya_tok.kinds.sentence_piece.kind import SentencePiece
+from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
 from pragya_tok.runtime.folder.config import read_config, read_named_vocabulary
 from pragya_tok.runtime.folder.location import Folder
 from pragya_tok.runtime.folder.names import CONFIG, EXPORT, MANIFEST, MODEL_CONFIG, OWN_KEY, is_entry
@@ -29,7 +37,9 @@ class NoVocabularyError(LoadError):
 
 
 class NeedsStockClassError(NoVocabularyError):
-    """The ids are made by a transformers class, not by the vocabulary's file alone."""
+    """The ids are made by a transformers class, not by its SentencePiece `model` alone."""
+
+    model: SentencePiece
 
 
 def _is_stock_copy(folder: Folder, own: Json) -> bool:
@@ -44,41 +54,50 @@ def read_folder(folder: Folder) -> Loaded:
         del config[OWN_KEY]
     if OWN_KEY in config:
         engine = read_named_vocabulary(folder, config[OWN_KEY], KINDS)
-        return _with_settings(folder, engine.file_name or CONFIG, engine, config)
-    kind, name = _search(folder)
-    if kind.file_suffix == ".model" and stock_class(folder, config) not in ("", "pretrained"):
-        raise NeedsStockClassError(folder.label, f"its tokenizer class changes the ids of {name}")
+        return with_settings(folder, engine.file_name or CONFIG, engine, config)
+    kind, name = _search(folder, config)
     with naming_errors(f"{folder.label}/{name}"):
-        return _with_settings(folder, name, kind(folder.read(name)), config)
+        engine = kind(folder.read(name))
+    if isinstance(engine, SentencePiece) and stock_family(folder, config) not in KEEPING_MODEL_IDS:
+        error = NeedsStockClassError(folder.label, f"its tokenizer class changes the ids of {name}")
+        error.model = engine
+        raise error
+    if isinstance(engine, TokenizerJson):
+        warn_of_another_model(folder, engine)
+    return with_settings(folder, name, engine, config)
 
 
-def read_vocabulary_file(path: Path, data: bytes) -> Loaded:
+def read_vocabulary_file(folder: Folder, name: str, data: bytes) -> Loaded:
     """The config beside the file counts if it describes that file."""
-    folder = Folder(path.parent)
     kind = next((kind for kind in KINDS if kind.recognises(data)), None)
     if kind is None:
         if data.lstrip().startswith(b"{"):
             parse_json(data)
-        raise NoVocabularyError(path, f"it is not a vocabulary of {_known_kinds()}")
+        raise NoVocabularyError(folder.path(name), f"it is not a vocabulary of {_known_kinds()}")
     config = read_config(folder) if CONFIG in folder.names else {}
     if OWN_KEY in config:
-        is_described = config[OWN_KEY].get("vocabulary") == path.name
+        is_described = config[OWN_KEY].get("vocabulary") == name
     else:
-        is_described = path.name == kind.file_name and kind.file_suffix != ".model"
-    return _with_settings(folder, path.name, kind(data), config if is_described else None)
+        keeps_ids = kind is not SentencePiece or stock_family(folder, config) in KEEPING_MODEL_IDS
+        is_described = name == kind.file_name and keeps_ids
+    return with_settings(folder, name, kind(data), config if is_described else None)
 
 
-def _with_settings(folder: Folder, name: str, engine: Kind, config: Json | None) -> Loaded:
+def with_settings(folder: Folder, name: str, engine: Kind, config: Json | None) -> Loaded:
+    """`config` is `None` if the folder's other files say nothing about this vocabulary."""
     meta = f"{name}.meta.json"
     has_meta = engine.file_name == EXPORT and meta in folder.names
     if has_meta:
         with naming_errors(f"{folder.label}/{meta}"):
             engine = _with_meta(engine, folder.read_json(meta))
     with naming_errors(f"{folder.label}/{CONFIG if config else name}"):
-        if config is not None and OWN_KEY not in config:
-            config = class_defaults(stock_class(folder, config), engine.specials) | config
-            engine = engine.configured(config)
-        return engine, replace(Settings.from_config(engine, config or {}), writes_meta=has_meta)
+        if config is None or OWN_KEY in config:
+            settings = Settings.from_config(engine, config or {})
+        else:
+            family = stock_family(folder, config)
+            config = with_class_defaults(with_side_files(folder, config), family, engine)
+            settings = stock_settings(engine := engine.configured(config), config, family)
+    return engine, replace(settings, writes_meta=has_meta)
 
 
 def _with_meta(engine: Kind, meta: Json) -> Kind:
@@ -91,7 +110,12 @@ def _with_meta(engine: Kind, meta: Json) -> Kind:
     return engine.configured({"additional_special_tokens": list(special_ids)})
 
 
-def _search(folder: Folder) -> tuple[type[Kind], str]:
+def _search(folder: Folder, config: Json) -> tuple[type[Kind], str]:
+    # A repo may keep a file for each release of transformers from which on it applies, as `tokenizer.4.0.0.json`.
+    if versioned := [name for name in folder.names if name in (config.get("fast_tokenizer_files") or ())]:
+        return TokenizerJson, max(
+            versioned, key=lambda name: [int(part) for part in name.split(".") if part.isdecimal()]
+        )
     for kind in KINDS:
         if kind.file_name in folder.names and kind.file_suffix is None:
             return kind, kind.file_name

@@ -11,7 +11,7 @@ from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.export_parts import every_split
 from pragya_tok.kinds.oniguruma import ONIGURUMA
-from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES, Ranks, rank_file
+from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES, Ranks, rank_file, special_tokens
 from pragya_tok.kinds.tokenizer_json.byte_level import byte_level_split
 from pragya_tok.kinds.tokenizer_json.editing import merge_pairs
 from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
@@ -45,7 +45,7 @@ def to_ranks(source: Kind) -> Ranks:
         pattern = translate(split.pattern, ONIGURUMA, RUST)
     except UnsupportedPatternError as error:
         _refuse(f"nothing shows that tiktoken reads its pattern alike, as {error}")
-    engine = Ranks(rank_file("converted", pattern, ranks, source.special_ids))
+    engine = Ranks(rank_file("converted", pattern, ranks, special_tokens(source.special_ids)))
     if difference := disagreement(engine, json.dumps(document)):
         _refuse(difference)
     return engine

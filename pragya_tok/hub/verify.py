@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import tokenizers
-
 from pragya_tok.api.loading import load_folder
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.folder.bundling import BUNDLE_NAME
@@ -16,7 +14,7 @@ from pragya_tok.runtime.folder import names
 from pragya_tok.runtime.folder.location import HubOptions, Source, open_folder
 from pragya_tok.runtime.folder.manifest import probe_record, tokens_hash, written_files
 from pragya_tok.runtime.post_processor import framing_of
-from pragya_tok.runtime.validation import Json, json_field, library_errors
+from pragya_tok.runtime.validation import Json, json_field, library_errors, parse_json
 
 _CHAT = [
     {"role": "user", "content": "Hello"},
@@ -84,7 +82,7 @@ class Inspection:
         if self.tok.engine.file_name != names.EXPORT and (difference := disagreement(self.tok.engine, text)):
             raise FaultError(f"{names.EXPORT} is not the vocabulary: {difference}", REWRITE)
         with library_errors(f"tokenizers cannot read {names.EXPORT}"):
-            framing = framing_of(tokenizers.Tokenizer.from_str(text))
+            framing = framing_of(parse_json(text.encode()))
         if framing != self.tok.settings.framing:
             raise FaultError(f"{names.EXPORT} frames a text otherwise than the config says", REWRITE)
         return f"{names.EXPORT} gives the same ids and framing"

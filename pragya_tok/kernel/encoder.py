@@ -10,7 +10,7 @@ from pragya_tok.kernel.bpe.tables import Tables
 from pragya_tok.kernel.bpe.vocabulary import Merges
 from pragya_tok.kernel.cache import OUT_SLACK, Cache
 from pragya_tok.kernel.cutting.automaton import Automaton
-from pragya_tok.kernel.cutting.splitter import Splitter, backtracking_error, piece_spans
+from pragya_tok.kernel.cutting.splitter import BacktrackingError, Splitter, piece_spans
 from pragya_tok.kernel.jit import Box, boxed, specialised
 from pragya_tok.kernel.loop import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts, split_text
 from pragya_tok.kernel.packing import PADDING, Share, divide
@@ -116,7 +116,7 @@ class Encoder:
                 space.used += count * is_kept
                 return Ragged(out[first : first + count] if is_kept else out[first : first + count].copy(), offsets)
             if count == BACKTRACKS:
-                raise backtracking_error()
+                raise BacktrackingError
             scratch = scratch_for(max(NEEDS_SCRATCH - count, 2 * scratch.shape[1]))
             state = space.state_with(scratch, out)
 

@@ -1,7 +1,7 @@
 """Make and read Python lists in compiled code, which takes a fraction of the time that NumPy's `tolist` does.
 
-Objects are passed by address, with the GIL held, and only CPython's stable API is called. A list or tuple of ints can
-be part of no cycle, so the garbage collector is told to pass over those made here: it would otherwise read each one.
+Objects are passed by address, with the GIL held, and only CPython's stable API is called. A tuple of ints can be part
+of no cycle, so the garbage collector is told to pass over those made here. Lists stay tracked, as users add to them.
 """
 
 from collections.abc import Callable, Sequence
@@ -52,7 +52,6 @@ def _int(shared: Array, value: int) -> int:
 @inlined
 def _place(rows: int, index: int, row: int) -> Word:
     if row:
-        _untrack(row)
         _set_item(rows, index, row)
     return row
 

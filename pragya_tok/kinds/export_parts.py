@@ -9,10 +9,10 @@ from pragya_tok.runtime.validation import Json
 
 
 def document(engine: Engine, model: Json, **stages: Json) -> Json:
-    if len(engine.vocab) < len(engine.tokens):
+    if len(engine.vocab) - len(engine.aliases) < len(engine.tokens):
         twice = next(token for id, token in engine.tokens.items() if engine.vocab[token] != id)
         raise NoExportError(f"two tokens are spelled {twice!r}")
-    return assemble(engine.added.values(), model, **stages)
+    return assemble(engine.exported_added(), model, **stages)
 
 
 def assemble(tokens: Iterable[AddedToken], model: Json, **stages: Json) -> Json:

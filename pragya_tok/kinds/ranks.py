@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 
@@ -12,7 +13,7 @@ import tiktoken
 from pragya_tok.kernel.bpe.vocabulary import ANY_SPLIT, Merges
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
 from pragya_tok.kernel.cutting.charsets import Prober
-from pragya_tok.kernel.cutting.splitter import piece_spans
+from pragya_tok.kernel.cutting.splitter import BacktrackingError, piece_spans
 from pragya_tok.kernel.cutting.syntax import Dialect, UnsupportedPatternError
 from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kernel.switch import KernelInputs
@@ -64,10 +65,8 @@ def _read_ranks(by_hex: dict[str, int]) -> dict[bytes, int]:
         ranks = dict(zip(map(bytes.fromhex, by_hex), by_hex.values(), strict=True))
     except ValueError as error:
         raise ValueError(f'a key of "mergeable_ranks" is not valid hex ({error})') from None
-    if len(ranks) < len(by_hex) or b"" in ranks:
-        raise ValueError('"mergeable_ranks" holds an empty token, or one token twice')
-    if missing := [token.hex() for token in SINGLE_BYTES if token not in ranks]:
-        raise ValueError(f"it lacks {len(missing)} of the 256 single bytes, such as 0x{missing[0]}")
+    if len(ranks) < len(by_hex):
+        raise ValueError('"mergeable_ranks" holds one token twice')
     return ranks
 
 
@@ -85,9 +84,13 @@ class RankEngine(SegmentEngine):
         self.ranks = _read_ranks(json_field(document, "mergeable_ranks", dict))
         specials = json_field({"special_tokens": {}} | document, "special_tokens", dict)
         check_token_strings(specials)
-        size = vocabulary_size([*self.ranks, *specials], [*self.ranks.values(), *specials.values()])
+        plain = json_field({"not_special": []} | document, "not_special", list)
+        # As in tiktoken, a special token may share its id, and a byte may have no token until a text needs one.
+        sizes = (vocabulary_size([token], [id]) for token, id in specials.items())
+        size = max(vocabulary_size(self.ranks, self.ranks.values()), 0, *sizes)
+        self._has_every_byte = self.ranks.keys() >= SINGLE_BYTES.keys()
         check_pattern(self.pattern)
-        return size, (AddedToken(token, id) for token, id in specials.items())
+        return size, (AddedToken(token, id, token not in plain) for token, id in specials.items())
 
     def stated_config(self) -> Json:
         roles = ("bos_token", "eos_token", "pad_token", "unk_token") if BOS in self.specials else ()
@@ -122,8 +125,8 @@ class RankEngine(SegmentEngine):
         return {id: printable(token) for token, id in self.ranks.items()}
 
     def _decoder(self) -> Decoder:
-        by_id = {id: token for token, id in self.ranks.items()}
-        return self._table_decoder((by_id | {id: token.encode() for token, id in self.special_ids.items()}).get)
+        by_id = {id: token.encode() for id, token in self._names.items()}
+        return self._table_decoder((by_id | {id: token for token, id in self.ranks.items()}).get)
 
     def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
         return self._with_library(text).tolist()
@@ -137,11 +140,12 @@ class RankEngine(SegmentEngine):
     def _with_library(self, text: str) -> Array:
         text = well_formed(text)
         try:
-            with library_errors("Cannot encode this text: tiktoken fails on it with this pattern"):
+            cause = "with this pattern" if self._has_every_byte else "as the vocabulary lacks some single bytes"
+            with library_errors(f"Cannot encode this text: tiktoken fails on it {cause}"):
                 return self._library.encode_to_numpy(text, disallowed_special=())
         except ValueError:
             # Its regex engine runs out of stack on very long runs, but it can still merge their pieces.
-            if not self._has_exact_pieces(text):
+            if not (self._has_every_byte and self._has_exact_pieces(text)):
                 raise
         data = text.encode()
         pieces = (data[start:end].decode() for start, end in self.pieces(text).tolist())
@@ -161,28 +165,44 @@ class RankEngine(SegmentEngine):
 RUST = Prober(Dialect.RUST, _matched)
 
 
-def rank_file(name: str, pattern: str, ranks: Mapping[bytes, int], specials: Mapping[str, int]) -> bytes:
-    ordered = {token.hex(): rank for token, rank in sorted(ranks.items(), key=lambda item: item[1])}
-    document = {"name": name, "pat_str": pattern, "mergeable_ranks": ordered, "special_tokens": dict(specials)}
+def rank_file(name: str, pattern: str, ranks: Mapping[bytes, int], added: Iterable[AddedToken]) -> bytes:
+    ordered, added = {token.hex(): id for token, id in sorted(ranks.items(), key=lambda item: item[1])}, list(added)
+    document: Json = {"name": name, "pat_str": pattern, "mergeable_ranks": ordered}
+    document["special_tokens"] = {token.content: token.id for token in added}
+    if plain := [token.content for token in added if not token.special]:
+        document["not_special"] = plain
     return json.dumps(document).encode()
+
+
+def special_tokens(ids: Mapping[str, int]) -> list[AddedToken]:
+    return [AddedToken(token, id) for token, id in ids.items()]
 
 
 class Ranks(Kind, RankEngine):
     requirement = "tiktoken"
     has_fast_interface = True
-    is_lossless = True
+
+    @property
+    def is_lossless(self) -> bool:
+        return self._has_every_byte
 
     @classmethod
     def recognises(cls, data: bytes) -> bool:
         return has_keys(data, "mergeable_ranks")
 
     def export(self) -> Json:
+        if not self._has_every_byte:
+            raise NoExportError("tokenizers would drop the bytes that have no token")
         try:
             pattern, covers_all_text = translate(self.pattern, RUST, ONIGURUMA), self._automaton().covers_all_text
         except UnsupportedPatternError as error:
             raise NoExportError(f"nothing shows that tokenizers reads the pattern as tiktoken does: {error}") from None
         ordinary = [token for _, token in sorted(self._ordinary_tokens().items())]
-        model = export_parts.bpe(self.vocab, export_parts.every_split(ordinary, ordinary), ignore_merges=True)
+        model = export_parts.bpe(
+            {token: id for id, token in self.tokens.items()},
+            export_parts.every_split(ordinary, ordinary),
+            ignore_merges=True,
+        )
         splitter = export_parts.split_into_bytes(pattern, drops_gaps=not covers_all_text)
         return export_parts.document(self, model, pre_tokenizer=splitter, decoder=export_parts.byte_level())
 
@@ -191,12 +211,14 @@ class Ranks(Kind, RankEngine):
         for text in tokens:
             if self.pieces(text).tolist() != [[0, len(text.encode())]]:
                 raise unreachable_token(text)
-        special_ids = {renamed.get(token, token): id for token, id in self.special_ids.items()}
-        special_ids |= {token: id for id, token in enumerate(specials, self.size)}
+        added = [token._replace(content=renamed.get(name, name)) for name, token in self.added.items()]
+        added += [AddedToken(token, id) for id, token in enumerate(specials, self.size)]
         ranks = self.ranks | {text.encode(): id for id, text in enumerate(tokens, self.size + len(specials))}
-        return Ranks(rank_file(self.name, self.pattern, ranks, special_ids))
+        return Ranks(rank_file(self.name, self.pattern, ranks, added))
 
-    def kernel_inputs(self) -> KernelInputs:
+    def kernel_inputs(self) -> KernelInputs | None:
+        if not self._has_every_byte:
+            return None
         tokens = [token for token in sorted(self.ranks, key=self.ranks.__getitem__) if len(token) > 1]
         byte_ids, ids = ([self.ranks[token] for token in group] for group in (SINGLE_BYTES, tokens))
         return self._automaton(), Merges(byte_ids, tokens, ids, [ANY_SPLIT] * len(tokens), whole_pieces=True)
@@ -221,8 +243,15 @@ class Ranks(Kind, RankEngine):
 
     def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
         kernel = self.switch.encoder or self.switch.after(len(text))
-        return kernel.encode_one(text) if kernel else super()._encode_one(text, as_text)
+        try:
+            if kernel:
+                return kernel.encode_one(text)
+        except BacktrackingError:
+            pass
+        return super()._encode_one(text, as_text)
 
     def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
-        kernel = self.switch.encoder or self.switch.after(sum(map(len, texts)))
-        return kernel.encode(texts, limit) if kernel else super()._encode_plain(texts, limit)
+        if kernel := self.switch.encoder or self.switch.after(sum(map(len, texts))):
+            with suppress(BacktrackingError):
+                return kernel.encode(texts, limit)
+        return super()._encode_plain(texts, limit)

@@ -65,7 +65,7 @@ class RawBytes(Kind, ByteEngine):
     def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> Kind:
         """There is no file to grow, so this becomes the rank file with the same ids."""
         ranks = {token: byte + len(SPECIALS) for token, byte in SINGLE_BYTES.items()}
-        return Ranks(rank_file("bytes", WORD_PATTERN, ranks, self.special_ids)).grown(renamed, specials, tokens)
+        return Ranks(rank_file("bytes", WORD_PATTERN, ranks, self.added.values())).grown(renamed, specials, tokens)
 
     def _plain_cut(self, text: str, start: int) -> int | None:
         return start if text[start : start + 1].isprintable() else None

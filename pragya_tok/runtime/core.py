@@ -10,6 +10,7 @@ from pragya_tok.runtime.added_tokens import NO_TOKENS, Tokens
 from pragya_tok.runtime.decoding import Ids, StreamDecoder, as_id_list
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.folder.location import Source
+from pragya_tok.runtime.folder.names import EXPORT
 from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.runtime.settings import Settings, role_id
 
@@ -41,6 +42,22 @@ class CoreTokenizer(ABC):
     @abstractmethod
     def save(self, folder: Source) -> list[Path]:
         """Write the tokenizer's folder, and return the files."""
+
+    def has_export(self) -> bool:
+        if self.engine.has_export is None:
+            try:
+                self.engine.has_export = self.engine.file_name == EXPORT or bool(self.export())
+            except NoExportError:
+                self.engine.has_export = False
+        return self.engine.has_export
+
+    def with_export(self: AnyCore, data: bytes) -> AnyCore:
+        """The tokenizer that an edited `tokenizer.json` describes."""
+        if self.engine.file_name != EXPORT:
+            raise ValueError(
+                "Cannot follow the change to backend_tokenizer without the pragya-tok package. Install it."
+            )
+        return self.changed(self.settings, type(self.engine)(data))
 
     def warm_up(self) -> bool:
         """The compiled kernel is part of the pragya-tok package, so without that there is nothing to start."""

@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex
 
 import tokenizers
 
+from pragya_tok.runtime.tokenizers_versions import decoding_steps
 from pragya_tok.runtime.validation import library_errors
 
 Ids = SupportsIndex | Iterable[SupportsIndex]  # an int, a sequence, an array or a tensor
@@ -124,14 +125,14 @@ class ContextDecoder(Decoder):
 class _ContextStream(StreamDecoder):
     def __init__(self, decoder: ContextDecoder, skipped: Skipped) -> None:
         self._decoder, self._skipped = decoder, skipped
-        self._stream = tokenizers.decoders.DecodeStream(skip_special_tokens=False)
+        self._step = decoding_steps(decoder.library)
         self._ids: list[int] = []
         self._shown = 0
 
     def step(self, ids: Ids) -> str:
         kept = self._decoder.kept(as_id_list(ids), self._skipped)
         with library_errors("Cannot stream these ids: they change text that was already given out"):
-            text = "".join(self._stream.step(self._decoder.library, id) or "" for id in kept)
+            text = "".join(self._step(id) or "" for id in kept)
         self._ids += kept
         self._shown += len(text)
         return text

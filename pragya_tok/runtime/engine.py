@@ -37,6 +37,11 @@ class Engine(ABC):
     splits_special_tokens: ClassVar[bool] = False
     # Whether the text between two added tokens has the same ids as it has alone.
     encodes_segments_alike = False
+    # As `tokenizers` names the model, and whether a space goes before each text.
+    model_type = "BPE"
+    adds_prefix_space = False
+    # Whether a `tokenizer.json` with the same ids exists, once that is known. Finding out can take seconds.
+    has_export: bool | None = None
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -44,6 +49,9 @@ class Engine(ABC):
         self.added = {token.content: token for token in sorted(added, key=lambda token: token.id)}
         self.special_ids = {token.content: token.id for token in self.added.values() if token.special}
         self.specials: Tokens = frozenset(self.special_ids)
+        self._names = {token.id: token.content for token in reversed(self.added.values())}
+        # tiktoken lets an id have a second name. Text may spell either, and the id decodes as the first.
+        self.aliases: Tokens = frozenset(self.added.keys() - self._names.values())
         self._finders: dict[Tokens, TokenFinder] = {}
         self._control_finder = lru_cache(MAX_FINDERS)(self._build_control_finder)
 
@@ -82,6 +90,10 @@ class Engine(ABC):
         """The vocabulary under options such as `add_prefix_space`; itself, if they change nothing."""
         return self
 
+    def exported_added(self) -> list[AddedToken]:
+        """The added tokens that stock tools are to cut out of a text before they encode it."""
+        return [token for token in self.added.values() if token.content not in self.aliases]
+
     def list_maker(self) -> ListMaker:
         return ListMaker()
 
@@ -90,7 +102,7 @@ class Engine(ABC):
 
     @cached_property
     def tokens(self) -> dict[int, str]:
-        return self._ordinary_tokens() | {token.id: token.content for token in self.added.values()}
+        return self._ordinary_tokens() | self._names
 
     @cached_property
     def vocab(self) -> dict[str, int]:
@@ -104,7 +116,7 @@ class Engine(ABC):
         return self.added[token].id if token in self.added else self.vocab.get(token)
 
     def token_of(self, id: int) -> str | None:
-        return next((token.content for token in self.added.values() if token.id == id), None) or self.tokens.get(id)
+        return self._names.get(id) or self.tokens.get(id)
 
     def text_of(self, tokens: list[str]) -> str:
         """Token strings as text. Pipelines pass whole words among them, which stay as they are."""

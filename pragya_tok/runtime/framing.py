@@ -1,5 +1,6 @@
 """Framing: the tokens that go around a text or a pair of texts, such as BERT's `[CLS] A [SEP] B [SEP]`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,10 +21,11 @@ class Framing:
     pair: tuple[Part, ...]
 
     @classmethod
-    def of(cls, bos: int | None = None, eos: int | None = None) -> "Framing":
-        """`bos A eos`, and for a pair `bos A eos B eos`, less whichever is `None`."""
+    def of(cls, bos: int | None = None, eos: int | None = None, repeats_bos: bool = False) -> "Framing":
+        """`bos A eos`, and for a pair `bos A eos B eos` or `bos A eos bos B eos`, less whichever is `None`."""
         first = tuple(Part(source, 0) for source in (bos, FIRST, eos) if source is not None)
-        return cls(first, first + tuple(Part(source, 1) for source in (SECOND, eos) if source is not None))
+        second = (bos if repeats_bos else None, SECOND, eos)
+        return cls(first, first + tuple(Part(source, 1) for source in second if source is not None))
 
     @classmethod
     def from_json(cls, value: Json) -> "Framing":
@@ -51,6 +53,13 @@ class Framing:
         sources = [part.source for part in self.single]
         at = sources.index(FIRST)
         return sources[:at], sources[at + 1 :]
+
+    def replaced(self, ids: Mapping[int, int]) -> "Framing":
+        single, pair = (
+            tuple(part._replace(source=ids.get(part.source, part.source)) for part in parts)
+            for parts in (self.single, self.pair)
+        )
+        return Framing(single, pair)
 
     def parts(self, is_pair: bool, framed: bool = True) -> tuple[Part, ...]:
         parts = self.pair if is_pair else self.single

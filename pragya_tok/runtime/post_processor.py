@@ -1,11 +1,13 @@
 """The post-processor of a `tokenizer.json`, which is where that format keeps its framing."""
 
+import json
 from collections.abc import Mapping
 
 import tokenizers
 
 from pragya_tok.runtime.framing import TEXT_NAMES, Framing, Part
-from pragya_tok.runtime.validation import Json
+from pragya_tok.runtime.tokenizers_versions import library_of
+from pragya_tok.runtime.validation import MAX_ID, Json
 
 
 def steps_of(stage: Json | None) -> list[Json]:
@@ -16,17 +18,18 @@ def steps_of(stage: Json | None) -> list[Json]:
     return [stage] if stage else []
 
 
-def framing_of(library: tokenizers.Tokenizer) -> Framing:
-    """What the post-processor does, found by running it."""
-    stand_ins = {"A": 0xFFFFFFF0, "B": 0xFFFFFFF1}
-    probe = tokenizers.Tokenizer(tokenizers.models.WordLevel(stand_ins))
-    probe.post_processor = library.post_processor
+def framing_of(document: Json) -> Framing:
+    """What the post-processor does, found by running it on two stand-in tokens."""
+    stand_ins = {"A": MAX_ID + 1, "B": MAX_ID + 2}
+    model = {"type": "WordLevel", "vocab": stand_ins, "unk_token": "A"}
+    probe = library_of(json.dumps({"version": "1.0", "model": model, "post_processor": document.get("post_processor")}))
 
     def parts(encoding: tokenizers.Encoding) -> list[list[str | int]]:
         names = {id: name for name, id in stand_ins.items()}
         return [[names.get(id, id), kind] for id, kind in zip(encoding.ids, encoding.type_ids, strict=True)]
 
-    return Framing.from_json({"single": parts(probe.encode("A")), "pair": parts(probe.encode("A", "B"))})
+    single, pair = (parts(probe.encode_batch([sample])[0]) for sample in ("A", ("A", "B")))
+    return Framing.from_json({"single": single, "pair": pair})
 
 
 def offset_trimming(document: Json) -> Json | None:

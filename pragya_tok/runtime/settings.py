@@ -7,7 +7,7 @@ from typing import Any
 
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.folder.names import OWN_KEY
-from pragya_tok.runtime.framing import Framing
+from pragya_tok.runtime.framing import Framing, Part
 from pragya_tok.runtime.validation import Json
 
 Templates = str | dict[str, str] | None  # one chat template, or several by name
@@ -41,6 +41,7 @@ class Settings:
     chat_template: Templates
     writes_meta: bool
     carried: Json
+    templates_in_config: bool = False
 
     @classmethod
     def from_config(cls, engine: Engine, given: Json) -> "Settings":
@@ -54,7 +55,8 @@ class Settings:
         roles = _roles(engine, config, framing)
         if framing is None:
             ends = (roles.get(role) if config.get(f"add_{role}_token") else None for role in ("bos", "eos"))
-            framing = Framing.of(*(None if token is None else engine.id_of(token) for token in ends))
+            bos, eos = (None if token is None else engine.id_of(token) for token in ends)
+            framing = Framing.of(bos, eos)
         length = _typed(config, "model_max_length", int | float, NO_LIMIT)
         return cls(
             roles=roles,
@@ -82,22 +84,24 @@ class Settings:
         }
 
     def with_roles(self, engine: Engine, roles: Mapping[str, str]) -> "Settings":
-        """Where the framing used the old bos or eos, it uses the new one."""
-        for role, token in roles.items():
-            require_token(engine, token, role)
-        changed = replace(self, roles={**self.roles, **roles})
-        if self.framing_is_outdated_by(changed.roles):
-            return changed.framed(engine, *map(bool, self.framing.around()))
-        return changed
-
-    def framing_is_outdated_by(self, roles: Mapping[str, str]) -> bool:
-        """Whether these roles have another bos or eos, at an end that the framing uses."""
-        ends = zip(("bos", "eos"), self.framing.around(), strict=True)
-        return any(roles.get(role) != self.roles.get(role) for role, used in ends if used)
+        """Where the framing used the old bos or eos, it uses the new one. Every change of a role follows this rule."""
+        changed = replace(self, roles=dict(roles))
+        ids = {role: require_token(engine, token, role) for role, token in roles.items()}
+        before, after = self.framing.around()
+        ends = {"bos": before[:1], "eos": after[-1:]}
+        moved = {
+            used[0]: ids[role]
+            for role, used in ends.items()
+            if used and roles.get(role) not in (None, self.roles.get(role))
+        }
+        if moved and ends["bos"] == ends["eos"]:  # One token had both roles, so its places cannot be told apart.
+            return changed.framed(engine, True, True)
+        return replace(changed, framing=self.framing.replaced(moved))
 
     def framed(self, engine: Engine, bos: bool, eos: bool) -> "Settings":
-        ends = (role_id(engine, self.roles, role) if wanted else None for role, wanted in (("bos", bos), ("eos", eos)))
-        return replace(self, framing=Framing.of(*ends))
+        first, last = (role_id(engine, self.roles, role) if on else None for role, on in (("bos", bos), ("eos", eos)))
+        repeats_bos = self.framing.pair.count(Part(self.framing.single[0].source, 1)) > (first == last)
+        return replace(self, framing=Framing.of(first, last, repeats_bos))
 
 
 def role_id(engine: Engine, roles: Mapping[str, str], role: str) -> int:

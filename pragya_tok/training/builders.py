@@ -15,7 +15,7 @@ from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kinds import export_parts
 from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.oniguruma import ONIGURUMA
-from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES, Ranks, rank_file
+from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES, Ranks, rank_file, special_tokens
 from pragya_tok.kinds.sentence_piece.kind import SentencePiece
 from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
 from pragya_tok.kinds.word_bpe.kind import WordBpe
@@ -52,7 +52,9 @@ def _learned_tokens(alphabet: Sequence[AnyStr], merges: Array) -> tuple[list[Any
 def build_ranks(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Kind:
     tokens, _ = _learned_tokens(list(SINGLE_BYTES), learn_merges(*pieces, 256, room_for_merges(size, 256, specials)))
     special_ids = {token: id for id, token in enumerate(specials, len(tokens))}
-    return Ranks(rank_file("pragya", pattern, {token: id for id, token in enumerate(tokens)}, special_ids))
+    return Ranks(
+        rank_file("pragya", pattern, {token: id for id, token in enumerate(tokens)}, special_tokens(special_ids))
+    )
 
 
 def build_json(pieces: Pieces, size: int, specials: Sequence[str], pattern: str) -> Kind:

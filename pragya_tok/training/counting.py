@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pragya_tok.kernel.cutting.automaton import Automaton
-from pragya_tok.kernel.cutting.splitter import backtracking_error
+from pragya_tok.kernel.cutting.splitter import BacktrackingError
 from pragya_tok.kernel.loop import BACKTRACKS, empty_block
 from pragya_tok.kernel.packing import pack, table_of_zeros
 from pragya_tok.runtime.ragged import Array, gather, running_total
@@ -93,7 +93,7 @@ class Counter:
             else:
                 self._refill(self._pieces(), slots * (16 if slots < 1 << 21 else 2))
         if status == BACKTRACKS:
-            raise backtracking_error()
+            raise BacktrackingError
         if self._weight() > OVERRUN * self._budget:
             self._drop_rare()
 

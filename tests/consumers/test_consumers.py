@@ -131,3 +131,18 @@ def test_megatron_core_reads_the_shards(largest_id, cli, tmp_path):
     expected = [[*ids, largest_id] for ids in lists(core_of("ranks").encode_ragged(prose()))]
     assert [shard[at].tolist() for shard in shards for at in range(len(shard))] == expected
     assert shards[0].document_indices.tolist() == list(range(len(shards[0]) + 1))
+
+
+def test_sentence_transformers_gives_the_same_embeddings(tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    name, texts = "sentence-transformers/all-MiniLM-L6-v2", ["A first sentence.", "Ünïcode, 東京 and more words"] * 9
+    model = SentenceTransformer(name)
+    expected = model.encode(texts)
+    pragya_tok.accelerate(model.tokenizer, warm_up=True)
+    assert (model.encode(texts) == expected).all()
+    model.save(str(tmp_path))
+    pragya_tok.load(name).save(tmp_path)
+    ours = SentenceTransformer(str(tmp_path), trust_remote_code=True)
+    assert isinstance(ours.tokenizer, pragya_tok.PragyaTokenizer)
+    assert (ours.encode(texts) == expected).all()

@@ -107,9 +107,10 @@ def piece_spans(
         blocks.append(np.array([edges[:count], edges[1 : count + 1]]).T)
         allowance -= rescanned
         if allowance < 0:
-            raise backtracking_error()
+            raise BacktrackingError
     return np.concatenate(blocks)
 
 
-def backtracking_error() -> ValueError:
-    return ValueError("Cannot encode this text: the pattern backtracks without bound on it. Cut its long runs shorter.")
+class BacktrackingError(ValueError):
+    def __str__(self) -> str:
+        return "Cannot encode this text: the pattern backtracks without bound on it. Cut its long runs shorter."

@@ -1,14 +1,16 @@
 """SentencePiece models, on their own library."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import tokenizers
 from sentencepiece import SentencePieceProcessor
 
 from pragya_tok.kinds.sentence_piece.model_proto import (
+    BPE,
     CHARSMAP,
     CONTROL,
     DENORMALIZER,
@@ -36,6 +38,10 @@ from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import Json, library_errors, vocabulary_size
 
 SPACE = "▁"
+# From sentencepiece 0.2.2 on. SGLang pins 0.2.1.
+_HAS_ARRAYS = hasattr(SentencePieceProcessor, "encode_as_offset_mapping")
+
+AnyPieceEngine = TypeVar("AnyPieceEngine", bound="SentencePieceEngine")
 
 
 class SentencePieceEngine(Engine):
@@ -68,8 +74,9 @@ class SentencePieceEngine(Engine):
             dict(proto_fields(b"".join(messages.get(number, [])))) for number in (TRAINER, NORMALIZER, DENORMALIZER)
         )
         self._model_type = trainer.get(MODEL_TYPE, UNIGRAM)
+        self.model_type = "BPE" if self._model_type == BPE else "Unigram"
         self._charsmap = normalizer.get(CHARSMAP, b"")
-        self._has_prefix = bool(normalizer.get(DUMMY_PREFIX, True))
+        self.adds_prefix_space = bool(normalizer.get(DUMMY_PREFIX, True))
         self._strips = bool(normalizer.get(REMOVE_EXTRA_WHITESPACE, True))
         self._is_suffixed = bool(trainer.get(WHITESPACE_AS_SUFFIX))
         self._is_unusual = self._is_suffixed or bool(denormalizer.get(CHARSMAP))
@@ -79,7 +86,18 @@ class SentencePieceEngine(Engine):
 
     def stated_config(self) -> Json:
         ids = {role: getattr(self.sp_model, f"{role}_id")() for role in ("bos", "eos", "pad", "unk")}
-        return {f"{role}_token": self._pieces[id] for role, id in ids.items() if id >= 0}
+        return {"padding_side": "right"} | {f"{role}_token": self._pieces[id] for role, id in ids.items() if id >= 0}
+
+    def with_options(self: AnyPieceEngine, options: Json) -> AnyPieceEngine:
+        if options.get("add_prefix_space") in (None, self.adds_prefix_space):
+            return self
+        return type(self)(
+            self.data + proto_field(NORMALIZER, proto_field(DUMMY_PREFIX, int(not self.adds_prefix_space)))
+        )
+
+    def exported_added(self) -> list[AddedToken]:
+        """`tokenizers` would normalise the text on each side of an added token as if it were a text of its own."""
+        return [token for token in self.added.values() if token.special or not (self.adds_prefix_space or self._strips)]
 
     def _build_variant(self, as_text: Tokens, has_prefix: bool) -> SentencePieceProcessor:
         # No text yields a control piece.
@@ -90,32 +108,42 @@ class SentencePieceEngine(Engine):
 
     def _library_for(self, as_text: Tokens, has_prefix: bool) -> SentencePieceProcessor:
         pieces = as_text & self._user_defined if self._user_defined else NO_TOKENS
-        return self._variant(pieces, has_prefix) if pieces or has_prefix != self._has_prefix else self.sp_model
+        return self._variant(pieces, has_prefix) if pieces or has_prefix != self.adds_prefix_space else self.sp_model
 
     def _spacing(self, segment: str, edges: Edges) -> tuple[bool, bool]:
         """Whether a segment gets the dummy space, and whether a stripped one has to be put back at its other end."""
         opens, closes = (self._strips and end.isspace() for end in (segment[:1], segment[-1:]))
         if self._is_suffixed:
-            return closes if edges.before_token else self._has_prefix, opens and edges.after_token
+            return closes if edges.before_token else self.adds_prefix_space, opens and edges.after_token
         # A space that a template writes after a token, as in "[INST] Hi", is the dummy prefix spelled out.
         is_spelled_out = edges.after_token and segment[:1] == " " and not self._strips
-        return opens if edges.after_text else self._has_prefix and not is_spelled_out, closes and edges.before_token
+        return (
+            opens if edges.after_text else self.adds_prefix_space and not is_spelled_out,
+            closes and edges.before_token,
+        )
 
     def _run(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, as_table: bool) -> Ragged:
         def run_library(segments: list[str], has_prefix: bool) -> list[Array]:
             if not segments:
                 return []
             threads = thread_count() if sum(map(len, segments)) > SMALLEST_SHARE // 8 else 1
-            library, kind = self._library_for(as_text, has_prefix), "offset_mapping" if as_table else "numpy"
-            results = library.encode(segments, return_type=kind, num_threads=threads)
-            return list(map(self._token_table, results) if as_table else results)
+            encode = partial(self._library_for(as_text, has_prefix).encode, segments, num_threads=threads)
+            if not _HAS_ARRAYS:
+                found = encode(out_type="immutable_proto" if as_table else int)
+                return [self._table_of_proto(row) if as_table else np.array(row, ID) for row in found]
+            found = encode(return_type="offset_mapping" if as_table else "numpy")
+            return [self._token_table(row["ids"], row["offsets"]) for row in found] if as_table else list(found)
 
         def encode(parts: Sequence[str], inner: Mapping[int, Edges]) -> Ragged:
             segments = list(map(well_formed, parts))
             spacings = {row: self._spacing(segments[row], beside) for row, beside in (inner or edges).items()}
-            others = {row: segments[row] for row, (has_prefix, _) in spacings.items() if has_prefix != self._has_prefix}
-            rows = run_library(["" if row in others else text for row, text in enumerate(segments)], self._has_prefix)
-            for row, ids in zip(others, run_library(list(others.values()), not self._has_prefix), strict=True):
+            others = {
+                row: segments[row] for row, (has_prefix, _) in spacings.items() if has_prefix != self.adds_prefix_space
+            }
+            rows = run_library(
+                ["" if row in others else text for row, text in enumerate(segments)], self.adds_prefix_space
+            )
+            for row, ids in zip(others, run_library(list(others.values()), not self.adds_prefix_space), strict=True):
                 rows[row] = ids
             for row in (row for row, (_, is_lost) in spacings.items() if is_lost and SPACE in self.vocab):
                 at = 0 if self._is_suffixed else len(segments[row]) - 1
@@ -125,10 +153,13 @@ class SentencePieceEngine(Engine):
 
         return encode_around(texts, self.finder(as_text | self._user_defined).find_all(texts), encode)
 
-    def _token_table(self, found: Json) -> Array:
-        table = np.empty((len(found["ids"]), 4), ID)
-        table[:, TOKEN] = found["ids"]
-        table[:, START : END + 1] = np.fromiter(chain.from_iterable(found["offsets"]), ID).reshape(-1, 2)
+    def _table_of_proto(self, found: Any) -> Array:
+        return self._token_table([each.id for each in found.pieces], [(each.begin, each.end) for each in found.pieces])
+
+    def _token_table(self, ids: list[int], offsets: list[tuple[int, int]]) -> Array:
+        table = np.empty((len(ids), 4), ID)
+        table[:, TOKEN] = ids
+        table[:, START : END + 1] = np.fromiter(chain.from_iterable(offsets), ID).reshape(-1, 2)
         is_byte, opens_word = self._traits[:, table[:, TOKEN]]
         # The library gives all but the last byte of a character no width.
         table[:, END] += is_byte & (table[:, START] == table[:, END])
@@ -146,7 +177,7 @@ class SentencePieceEngine(Engine):
         return self._run(texts, edges, as_text, as_table=False)
 
     def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
-        return list(self._library_for(as_text, self._has_prefix).encode(well_formed(text)))
+        return list(self._library_for(as_text, self.adds_prefix_space).encode(well_formed(text)))
 
     def _offsets(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, words: bool) -> Ragged:
         return self._run(texts, edges, as_text, as_table=True)
@@ -159,7 +190,7 @@ class SentencePieceEngine(Engine):
             library = tokenizers.Tokenizer(tokenizers.models.WordLevel(self.vocab))
             library.decoder = tokenizers.decoders.Decoder.custom(self)
             return ContextDecoder(library, range(self.size))
-        return TableDecoder(self._token_bytes, self._first_bytes if self._has_prefix or self._strips else None)
+        return TableDecoder(self._token_bytes, self._first_bytes if self.adds_prefix_space or self._strips else None)
 
     def decode_chain(self, pieces: list[str]) -> list[str]:
         """SentencePiece's own decoding, as `tokenizers` calls a custom decoder."""

@@ -3,12 +3,12 @@
 The protobuf package would do this, but a Hub folder's code cannot count on it being installed.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 PIECE, TRAINER, NORMALIZER, DENORMALIZER = 1, 2, 3, 5
 PIECE_TEXT, PIECE_TYPE = 1, 3
-CONTROL, USER_DEFINED = 3, 4
+CONTROL, USER_DEFINED, UNUSED = 3, 4, 5
 MODEL_TYPE, WHITESPACE_AS_SUFFIX = 3, 24
 UNIGRAM, BPE = 1, 2
 CHARSMAP, DUMMY_PREFIX, REMOVE_EXTRA_WHITESPACE = 2, 3, 4
@@ -41,9 +41,12 @@ def proto_field(number: int, value: int | bytes) -> bytes:
 def with_changed_pieces(model: bytes, changes: Mapping[int, bytes]) -> bytes:
     """The model with some fields appended to the pieces that have these ids."""
     pieces = (value for number, value in proto_fields(model) if number == PIECE)
-    marked = (piece + changes.get(id, b"") for id, piece in enumerate(pieces))
+    return with_pieces(model, (piece + changes.get(id, b"") for id, piece in enumerate(pieces)))
+
+
+def with_pieces(model: bytes, pieces: Iterable[bytes]) -> bytes:
     others = (proto_field(number, value) for number, value in proto_fields(model) if number != PIECE)
-    return b"".join([*(proto_field(PIECE, piece) for piece in marked), *others])
+    return b"".join([*(proto_field(PIECE, piece) for piece in pieces), *others])
 
 
 def _read_varint(data: bytes, at: int) -> tuple[int, int]:

@@ -4,7 +4,14 @@ from collections.abc import Mapping
 
 from pragya_tok.runtime.added_tokens import AddedToken
 from pragya_tok.runtime.byte_alphabet import from_printable
+from pragya_tok.runtime.post_processor import steps_of
 from pragya_tok.runtime.validation import Json
+
+_TEKKEN_PATTERN = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 def is_own_text(token: str) -> bool:
@@ -23,6 +30,14 @@ def with_added(document: Json, added: Mapping[str, AddedToken]) -> Json:
     return document | {"added_tokens": [{"id": token.id, **token.flags()} for token in ordered]}
 
 
+def adds_prefix_space(document: Json) -> bool:
+    steps = [*steps_of(document.get("normalizer")), *steps_of(document.get("pre_tokenizer"))]
+    return any(
+        step.get("add_prefix_space", step.get("prepend_scheme", "never") != "never" or "prepend" in step)
+        for step in steps
+    )
+
+
 def with_stage_options(document: Json, config: Json) -> Json:
     """Apply the settings that stock tokenizers take from their config in place of the file's own."""
     changed = dict(document)
@@ -31,6 +46,14 @@ def with_stage_options(document: Json, config: Json) -> Json:
         changed["pre_tokenizer"] = document["pre_tokenizer"] | {"add_prefix_space": prefix}
         if (document.get("post_processor") or {}).get("type") == "RobertaProcessing":
             changed["post_processor"] = document["post_processor"] | {"add_prefix_space": prefix}
+    elif isinstance(prefix, bool) and prefix != adds_prefix_space(document):
+        changed |= {
+            stage: _with_metaspace_prefix(document.get(stage), prefix) for stage in ("pre_tokenizer", "decoder")
+        }
+    pre_tokenizers = steps_of(document.get("pre_tokenizer"))
+    if config.get("fix_mistral_regex") and pre_tokenizers and pre_tokenizers[0]["type"] == "Split":
+        steps = [pre_tokenizers[0] | {"pattern": {"Regex": _TEKKEN_PATTERN}}, *pre_tokenizers[1:]]
+        changed["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
     if (document.get("normalizer") or {}).get("type") == "BertNormalizer":
         names = {
             "do_lower_case": "lowercase",
@@ -39,6 +62,14 @@ def with_stage_options(document: Json, config: Json) -> Json:
         }
         changed["normalizer"] = document["normalizer"] | {names[key]: config[key] for key in names if key in config}
     return changed
+
+
+def _with_metaspace_prefix(stage: Json | None, prefix: bool) -> Json | None:
+    if stage and stage["type"] == "Metaspace":
+        kept = {key: value for key, value in stage.items() if key != "add_prefix_space"}
+        return kept | {"prepend_scheme": "always" if prefix else "never"}
+    lists = {key: steps for key, steps in (stage or {}).items() if isinstance(steps, list)}
+    return stage and stage | {key: [_with_metaspace_prefix(s, prefix) for s in steps] for key, steps in lists.items()}
 
 
 def renamed_tokens(document: Json, added: Mapping[str, str], pieces: Mapping[str, str]) -> Json:

@@ -11,7 +11,13 @@ import numpy as np
 import tokenizers
 
 from pragya_tok.kinds.tokenizer_json.decoding import byte_level_bytes, other_decoder
-from pragya_tok.kinds.tokenizer_json.editing import is_own_text, renamed_tokens, with_added, with_stage_options
+from pragya_tok.kinds.tokenizer_json.editing import (
+    adds_prefix_space,
+    is_own_text,
+    renamed_tokens,
+    with_added,
+    with_stage_options,
+)
 from pragya_tok.runtime.added_tokens import NO_TOKENS, AddedToken, Edges, Tokens
 from pragya_tok.runtime.chat.marked_text import ProtectedText
 from pragya_tok.runtime.decoding import Decoder
@@ -20,6 +26,7 @@ from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
 from pragya_tok.runtime.post_processor import framing_of, steps_of
 from pragya_tok.runtime.ragged import ID, Ragged, gather, routed, running_total
+from pragya_tok.runtime.tokenizers_versions import IS_COMPILED, encode_ids, library_of
 from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import Json, json_field, library_errors, parse_json, vocabulary_size
 
@@ -44,16 +51,16 @@ class JsonEngine(Engine):
         if odd := [stage for stage in _STAGES if not isinstance(document.get(stage), dict | None)]:
             raise ValueError(f'"{odd[0]}" must be an object or null')
         with library_errors("tokenizers cannot read it"):
-            self.library = tokenizers.Tokenizer.from_str(data.decode("utf-8-sig"))
-            self._truncation, self._padding = self.library.truncation or {}, self.library.padding or {}
-            self.library.no_truncation()
-            self.library.no_padding()
-            self._framing = framing_of(self.library)
-        self._stages = {stage: document.get(stage) for stage in _STAGES}
+            self.library = library_of(data.decode("utf-8-sig"))
+            self._framing = framing_of(document)
+        self._truncation, self._padding = document.get("truncation") or {}, document.get("padding") or {}
+        self.model_type = document["model"].get("type") or ("BPE" if "merges" in document["model"] else "")
+        self.stages = {stage: document.get(stage) for stage in _STAGES}
         self._unknown = document["model"].get("unk_token")
         self._unknown_id = self.library.token_to_id(self._unknown) if self._unknown else document["model"].get("unk_id")
         self._pre_tokenizers = steps_of(document.get("pre_tokenizer"))
         self._is_byte_level = any(step["type"] == "ByteLevel" for step in self._pre_tokenizers)
+        self.adds_prefix_space = adds_prefix_space(document)
         self._library_without = lru_cache(4)(self._build_without)
         found = self.library.get_added_tokens_decoder().items()
         added = [AddedToken(token.content, id, *(getattr(token, flag) for flag in FLAGS)) for id, token in found]
@@ -61,14 +68,18 @@ class JsonEngine(Engine):
         has_normalizer = bool(steps_of(document.get("normalizer")))
         self._hard_to_find = frozenset(t.content for t in added if t.single_word or (t.normalized and has_normalizer))
         is_plain = self._is_byte_level and not any(step["type"] == "Metaspace" for step in self._pre_tokenizers)
-        self.encodes_segments_alike = is_plain and not self._hard_to_find
+        may_overlap = any(t.rstrip for t in added) and any(t.content[0].isspace() for t in added)
+        self.encodes_segments_alike = is_plain and not (self._hard_to_find or may_overlap)
+        names = {token.content for token in added}
+        # The added tokens that are pieces of the model too.
+        self._pieces_added = names.intersection(vocab if isinstance(vocab, dict) else (entry[0] for entry in vocab))
         return max([size, *(token.id + 1 for token in added)]), added
 
     def stated_config(self) -> Json:
         stated = {
             "model_max_length": self._truncation.get("max_length"),
-            "truncation_side": self._truncation.get("direction"),
-            "padding_side": self._padding.get("direction"),
+            "truncation_side": self._truncation.get("direction", "").lower() or None,
+            "padding_side": self._padding.get("direction", "right").lower(),
             "pad_token": self._padding.get("pad_token") if self._padding.get("pad_token") in self.added else None,
             "unk_token": self._unknown if self._unknown in self.added else None,
         }
@@ -78,12 +89,15 @@ class JsonEngine(Engine):
         return self._framing
 
     def with_options(self: AnyJsonEngine, options: Json) -> AnyJsonEngine:
-        if with_stage_options(self._stages, options) == self._stages:
+        # Some of Mistral's files were published with another model's pattern. transformers mends only those.
+        is_tekken = self.size > 100_000 and "[INST]" in self.added
+        options = options | {"fix_mistral_regex": is_tekken and options.get("fix_mistral_regex")}
+        if with_stage_options(self.stages, options) == self.stages:
             return self
         return type(self)(json.dumps(with_stage_options(parse_json(self.data), options)).encode())
 
     def text_of(self, tokens: list[str]) -> str:
-        if all(token in self.vocab for token in tokens):
+        if IS_COMPILED or all(token in self.vocab for token in tokens):
             return super().text_of(tokens)
         return self.library.decoder.decode(tokens) if self.library.decoder else " ".join(tokens)
 
@@ -92,12 +106,12 @@ class JsonEngine(Engine):
         return with_added(parse_json(self.data), self.added) | {"truncation": None, "padding": None}
 
     def _ordinary_tokens(self) -> dict[int, str]:
-        return {id: token for id in range(self.size) if (token := self.library.model.id_to_token(id)) is not None}
+        return {id: token for id in range(self.size) if (token := self.library.id_to_token(id)) is not None}
 
     def _decoder(self) -> Decoder:
-        steps = steps_of(self._stages["decoder"])
+        steps = steps_of(self.stages["decoder"])
         if [step["type"] for step in steps] == ["ByteLevel"]:
-            return self._table_decoder(byte_level_bytes(self, self.library))
+            return self._table_decoder(byte_level_bytes(self, self._pieces_added))
         return other_decoder(self.tokens, self.library, steps)
 
     def _build_without(self, as_text: Tokens) -> tokenizers.Tokenizer:
@@ -107,22 +121,25 @@ class JsonEngine(Engine):
         names = {token: f"{_UNGUESSABLE}{number}{_UNGUESSABLE}" for number, token in enumerate(as_text)}
         # In a byte-level model, a piece such as `é` is one byte of other characters, and has to stay.
         pieces = {token: name for token, name in names.items() if is_own_text(token) or not self._is_byte_level}
-        kept = {names[token] for token in names.keys() - pieces if self.library.model.token_to_id(token) is not None}
+        kept = {names[token] for token in names.keys() - pieces if token in self._pieces_added}
         document = renamed_tokens(self._document(), names, pieces)
         document["added_tokens"] = [token for token in document["added_tokens"] if token["content"] not in kept]
-        library = tokenizers.Tokenizer.from_str(json.dumps(document))
-        library.add_tokens([tokenizers.AddedToken(_UNGUESSABLE, normalized=False)])
-        return library
+        # tokenizers gives this the next free id, whatever the file says.
+        document["added_tokens"].append({"id": self.size, **AddedToken(_UNGUESSABLE, 0, special=False).flags()})
+        return library_of(json.dumps(document))
 
     def _run(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, as_table: bool) -> Ragged:
+        if as_table and IS_COMPILED:
+            raise ValueError("Cannot give offsets: tokenizers 1.0 has none. Install tokenizers<1.")
         library = self._library_without(as_text)
         marked = [row for row, beside in edges.items() if beside.after_token and not self._is_byte_level]
         inputs = list(map(well_formed, texts))
         for row in marked:
             inputs[row] = _UNGUESSABLE + inputs[row]
         with library_errors("Cannot encode this text: tokenizers fails on it"):
-            encode = library.encode_batch if as_table else library.encode_batch_fast
-            encodings = encode(inputs, add_special_tokens=False)
+            encodings = (
+                library.encode_batch(inputs, add_special_tokens=False) if as_table else encode_ids(library, inputs)
+            )
         result = _token_table(encodings) if as_table else Ragged.from_lists(encoding.ids for encoding in encodings)
         if not marked:
             return result
@@ -160,9 +177,7 @@ class JsonEngine(Engine):
 
     def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
         with library_errors("Cannot encode this text: tokenizers fails on it"):
-            return (
-                self._library_without(as_text).encode_batch_fast([well_formed(text)], add_special_tokens=False)[0].ids
-            )
+            return encode_ids(self._library_without(as_text), [well_formed(text)])[0].ids
 
     def _offsets(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, words: bool) -> Ragged:
         return self._run(texts, edges, as_text, True)

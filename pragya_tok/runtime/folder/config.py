@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pragya_tok.runtime.engine import AnyEngine
 from pragya_tok.runtime.folder.location import Folder
-from pragya_tok.runtime.folder.names import CONFIG, OWN_KEY, READABLE_FORMATS, is_plain_name, template_key
+from pragya_tok.runtime.folder.names import CONFIG, EXPORT, OWN_KEY, READABLE_FORMATS, is_plain_name, template_key
 from pragya_tok.runtime.validation import Json, LoadError, json_field, naming_errors
 
 
@@ -31,7 +31,9 @@ def read_named_vocabulary(folder: Folder, own: Json, kinds: Iterable[type[AnyEng
     for kind in kinds:
         if kind.kind == own.get("kind") and bool(kind.file_name) == bool(name):
             with naming_errors(f"{folder.label}/{name}"):
-                return kind(folder.read(name) if name else b"")
+                engine = kind(folder.read(name) if name else b"")
+            engine.has_export = EXPORT in folder.names
+            return engine
     raise LoadError(folder.label, f"this code does not read its kind, {own.get('kind')!r}. Load it with AutoTokenizer")
 
 

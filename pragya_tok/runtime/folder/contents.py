@@ -49,7 +49,8 @@ def folder_files(core: CoreTokenizer, code: Files, probes: Iterable[str]) -> Fil
         logging.getLogger("pragya_tok").warning(message, EXPORT, no_export)
     if core.settings.writes_meta and engine.file_name == EXPORT:
         files[META] = as_json({"vocab_size": engine.size, "special_ids": engine.special_ids})
-    files |= _template_files(core.settings.chat_template)
+    if not core.settings.templates_in_config:
+        files |= _template_files(core.settings.chat_template)
     manifest = json.dumps(manifest_of(engine, files, code, probes, no_export)).encode()
     return {**files, **code, MANIFEST: manifest, CONFIG: as_json(_config(core, code, EXPORT in files))}
 
@@ -64,9 +65,13 @@ def _config(core: CoreTokenizer, code: Files, has_export: bool) -> Json:
         "framing": settings.framing.to_json(),
     }
     # The stock class protects a chat by this key on the releases that can, and must read a template's tokens as tokens.
-    for_stock = {"sanitize_control_tokens": True} if settings.chat_template else {}
+    for_stock: Json = {"sanitize_control_tokens": True} if settings.chat_template else {}
     if settings.chat_template and settings.split_special_tokens:
         own["split_special_tokens"], for_stock["split_special_tokens"] = True, False
+    if settings.templates_in_config and (templates := settings.chat_template):
+        by_name = [] if isinstance(templates, str) else [{"name": k, "template": v} for k, v in templates.items()]
+        for_stock["chat_template"] = by_name or templates
+    added = engine.exported_added()
     named = {f"{role}_token": token for role, token in settings.roles.items() if role not in ROLES}
     classes = [name.removesuffix("py") + CLASS_NAME for name in code if is_entry(name)]
     return {
@@ -75,8 +80,10 @@ def _config(core: CoreTokenizer, code: Files, has_export: bool) -> Json:
         **settings.to_config(),
         **for_stock,
         **({"extra_special_tokens": named} if named else {}),
-        "additional_special_tokens": [token for token in engine.special_ids if token not in settings.roles.values()],
-        "added_tokens_decoder": {str(token.id): token.flags() for token in engine.added.values()},
+        "additional_special_tokens": [
+            t.content for t in added if t.special and t.content not in settings.roles.values()
+        ],
+        "added_tokens_decoder": {str(token.id): token.flags() for token in added},
     }
 
 

@@ -1,4 +1,4 @@
-"""Turn the arguments of `tok(...)` into a plan for the call. Each argument is honoured or refused."""
+"""Turn the arguments of `tok(...)` into a plan for the call."""
 
 import operator
 import warnings
@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 
 from pragya_tok.runtime.batch import Request, Sides
 from pragya_tok.runtime.core import CoreTokenizer
+from pragya_tok.runtime.hf.unknown_arguments import warn_of_unknown
 from pragya_tok.runtime.layout import Padding
 from pragya_tok.runtime.settings import NO_LIMIT, checked_side
 from pragya_tok.runtime.truncation import LONG_TEXT, STRATEGIES, Truncation
@@ -49,9 +50,11 @@ class Plan:
     """One call's arguments, completed from the attributes of the tokenizer `tok`."""
 
     def __init__(self, tok: PreTrainedTokenizerBase, core: CoreTokenizer, arguments: Json) -> None:
-        if unknown := arguments.keys() - CALL_ARGUMENTS:
-            raise TypeError(f"Cannot honour the argument {min(unknown)!r}. A call takes: {', '.join(CALL_ARGUMENTS)}.")
-        self.core, self.options = core, (options := CallOptions(**arguments))
+        warn_of_unknown(arguments.keys() - {*CALL_ARGUMENTS, "sanitize_control_tokens", "add_prefix_space"})
+        if arguments.get("add_prefix_space") not in (None, core.engine.adds_prefix_space):
+            raise ValueError("Cannot honour add_prefix_space in one call. Pass it to from_pretrained.")
+        options = CallOptions(**{key: value for key, value in arguments.items() if key in CALL_ARGUMENTS})
+        self.core, self.options, self.warned = core, options, tok.deprecation_warnings
         self.request = request = _request(tok, core, options)
         self.tensors: str | None = getattr(options.return_tensors, "value", options.return_tensors)
         self.input_names = list(tok.model_input_names)
@@ -92,6 +95,10 @@ def _request(tok: PreTrainedTokenizerBase, core: CoreTokenizer, options: CallOpt
     if length is None and tok.model_max_length < NO_LIMIT:
         length = int(tok.model_max_length)
 
+    if pads == "max_length" and length is None:
+        warnings.warn("Not padding: neither max_length nor the tokenizer's model_max_length is set.", stacklevel=5)
+        pads = None
+
     truncation = padding = None
     if cuts and length is not None:
         side = checked_side("truncation_side", options.truncation_side or tok.truncation_side)
@@ -99,11 +106,9 @@ def _request(tok: PreTrainedTokenizerBase, core: CoreTokenizer, options: CallOpt
         truncation = Truncation(length, cuts, side, stride)
     if pads:
         multiple = options.pad_to_multiple_of
-        multiple = 1 if multiple is None else _count("pad_to_multiple_of", multiple, 1)
+        multiple = 1 if not multiple else _count("pad_to_multiple_of", multiple, 1)
         if truncation and truncation.max_length % multiple:
             raise ValueError(f"Cannot cut to {length} ids and pad to a multiple of {multiple}. Make max_length one.")
-        if pads == "max_length" and length is None:
-            raise ValueError("Cannot pad to max_length: this tokenizer has no model_max_length. Pass max_length.")
         side = checked_side("padding_side", options.padding_side or tok.padding_side)
         target = length if pads == "max_length" else None
         padding = Padding(core.required_id("pad"), side, target, multiple, tok.pad_token_type_id)

@@ -10,7 +10,7 @@ from transformers import BatchEncoding
 
 from pragya_tok.runtime.batch import Batch, Sides
 from pragya_tok.runtime.chat.marked_text import has_framing
-from pragya_tok.runtime.hf.call_options import Plan
+from pragya_tok.runtime.hf.call_options import Plan, sides_of
 from pragya_tok.runtime.hf.word_ids import LazyEncodings
 from pragya_tok.runtime.layout import Layout
 from pragya_tok.runtime.ragged import Array, ListMaker, Ragged, Rows
@@ -18,6 +18,17 @@ from pragya_tok.runtime.validation import Json
 
 # Values for every token, or one value for each part of the layout.
 Column = Ragged | list[int]
+# The stock class's key in `deprecation_warnings`, which some libraries set to silence that warning.
+_TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
+
+
+def carry_out(plan: Plan, text: object, pair: object) -> BatchEncoding:
+    if plan.is_plain and isinstance(text, str) and pair is None and len(text) < plan.plain_characters:
+        result = plain_result(plan, text)
+        if result is not None:
+            return result
+    sides, is_batch = sides_of(text, pair, plan.request.is_split_into_words)
+    return batch_result(plan, encode_sides(plan, sides), is_batch)
 
 
 def encode_sides(plan: Plan, sides: Sides, with_offsets: bool = False) -> Batch:
@@ -68,9 +79,10 @@ def batch_result(plan: Plan, batch: Batch, is_batch: bool, extra: Mapping[str, R
 
 
 def _warn_of_length(plan: Plan) -> None:
-    logging.getLogger("transformers.pragya").warning_once(  # type: ignore[attr-defined]
-        f"A text is longer than the model's {plan.warns_above} ids. Pass truncation=True to cut it."
-    )
+    if not plan.warned.get(_TOO_LONG):
+        plan.warned[_TOO_LONG] = True
+        message = "A text is longer than the model's %s ids. Pass truncation=True to cut it."
+        logging.getLogger("transformers.pragya").warning(message, plan.warns_above)
 
 
 def _batch_encoding(data: Json, encodings: LazyEncodings, sequence_count: int) -> BatchEncoding:

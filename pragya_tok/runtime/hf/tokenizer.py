@@ -2,12 +2,13 @@
 
 import copy
 import operator
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar
-from weakref import WeakKeyDictionary
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import tokenizers
 import transformers
@@ -15,16 +16,16 @@ from transformers import BatchEncoding, PreTrainedTokenizer, PreTrainedTokenizer
 
 from pragya_tok.runtime.core import CoreTokenizer, NoExportError
 from pragya_tok.runtime.decoding import Ids, StreamDecoder, as_id_list
-from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.folder.location import Source
-from pragya_tok.runtime.framing import Framing
-from pragya_tok.runtime.hf.call_options import CALL_ARGUMENTS, Plan, sides_of
+from pragya_tok.runtime.hf.backend import backend_state
+from pragya_tok.runtime.hf.call_options import CALL_ARGUMENTS, Plan
 from pragya_tok.runtime.hf.chat import apply_chat_template
 from pragya_tok.runtime.hf.load_options import with_overrides
 from pragya_tok.runtime.hf.processors import apply_for_processor, protect_processors
-from pragya_tok.runtime.hf.results import batch_result, encode_sides, plain_result
+from pragya_tok.runtime.hf.results import carry_out
 from pragya_tok.runtime.hf.templates import ProtectingTemplate
-from pragya_tok.runtime.hf.versions import NAMED_SPECIALS, OTHER_SPECIALS, PUSH_OPTIONS
+from pragya_tok.runtime.hf.unknown_arguments import warn_of_unknown
+from pragya_tok.runtime.hf.versions import CLEANS_UP_BPE, NAMED_SPECIALS, OTHER_SPECIALS, PUSH_OPTIONS, cleaned_up
 from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.runtime.settings import CARRIED, NO_LIMIT, ROLES, Settings, checked_side, require_token
 from pragya_tok.runtime.validation import Json
@@ -37,16 +38,13 @@ Kept = TypeVar("Kept")
 
 MAX_RECENT = 64
 _ENCODE_ARGUMENTS = (*CALL_ARGUMENTS[:5], "padding_side", "return_tensors")
+_PUSH_ARGUMENTS = ("private", "token", "commit_message", "commit_description", "revision", "create_pr")
 _LISTS_OF_SPECIALS = ("additional_special_tokens", "extra_special_tokens")
-# A pipeline's `save_pretrained` hands these to the tokenizer too.
-_FOR_THE_MODEL = ("safe_serialization", "max_shard_size", "variant")
-# transformers' Python tokenizers take these; decoding here is as with both off.
-_DECODE_SWITCHES = ("spaces_between_special_tokens", "use_source_tokenizer")
-# Each export that has been loaded, or why there is none. `datasets` fingerprints all that an instance holds.
-_BACKENDS: WeakKeyDictionary[Engine, dict[Framing, tokenizers.Tokenizer | str]] = WeakKeyDictionary()
+# transformers' Python tokenizers take these; a fast one passes over them.
+_DECODE_SWITCHES = {"spaces_between_special_tokens", "use_source_tokenizer"}
 
 
-class _Recent(dict[object, Kept]):
+class Recent(dict[object, Kept]):
     """What recent calls have worked out, by their arguments. A copy or a pickle starts empty."""
 
     def keep(self, key: object, value: Kept) -> Kept:
@@ -63,18 +61,25 @@ class BaseTokenizer(PreTrainedTokenizer):
     """`_core` always has the present roles and framing. The other settings are plain attributes, as users expect."""
 
     _core: CoreTokenizer
-    _plans: _Recent[Plan]
-    _templates: _Recent[ProtectingTemplate]
+    _plans: Recent[Plan]
+    _templates: Recent[ProtectingTemplate]
+    # The backend that has been handed out, with its state when last seen. `datasets` fingerprints all that is pickled.
+    _lent: Recent[tuple[tokenizers.Tokenizer, object]]
 
     def __init__(self, core: CoreTokenizer, name_or_path: str = "", **overrides: object) -> None:
-        self.__dict__["_core"] = core = with_overrides(core, overrides)
+        self.__dict__.update(_core=(core := with_overrides(core, overrides)), _lent=Recent())
         settings = core.settings
         named = {f"{role}_token": token for role, token in settings.roles.items() if role not in ROLES}
         config = {key: value for key, value in settings.to_config().items() if value is not None and key not in named}
         config[OTHER_SPECIALS] = [token for token in core.engine.special_ids if token not in settings.roles.values()]
         config |= {NAMED_SPECIALS: named} if named else {}
         super().__init__(**config, chat_template=settings.chat_template, name_or_path=name_or_path)
-        self.__dict__.update(settings.carried)
+        self.__dict__.update(settings.carried, backend="tokenizers" if isinstance(self, FastInterface) else "custom")
+        self.__dict__.update(
+            {key: overrides[key] for key in overrides.keys() & vars(self).keys() & {CLEANS_UP_BPE, "verbose"}}
+        )
+        self.deprecation_warnings: Recent[bool] = Recent()
+        self.init_kwargs |= {key: value for key, value in overrides.items() if key not in config and key[0] != "_"}
         protect_processors()
 
     # Encoding
@@ -108,16 +113,12 @@ class BaseTokenizer(PreTrainedTokenizer):
         return result
 
     def _call(self, text: TextInput, pair: TextInput, arguments: Json) -> BatchEncoding:
-        plan = self._plan(arguments)
-        if plan.is_plain and isinstance(text, str) and pair is None and len(text) < plan.plain_characters:
-            result = plain_result(plan, text)
-            if result is not None:
-                return result
-        sides, is_batch = sides_of(text, pair, plan.request.is_split_into_words)
-        return batch_result(plan, encode_sides(plan, sides), is_batch)
+        return carry_out(self._plan(arguments), text, pair)
 
     def _plan(self, arguments: Json) -> Plan:
         """Making a plan takes longer than encoding a short text, so plans are kept until an attribute changes."""
+        if self._lent:
+            self._follow_backend()
         plans, key = self._plans, tuple(arguments.items())
         try:
             plan = plans.get(key)
@@ -147,6 +148,7 @@ class BaseTokenizer(PreTrainedTokenizer):
 
     def encode_ragged(self, texts: Sequence[str]) -> Ragged:
         """Flat `(ids, offsets)` arrays with no bos or eos: the fastest way to encode many texts."""
+        self._follow_backend()
         return self._core.encode_ragged(texts, split_special_tokens=self.split_special_tokens)
 
     def warm_up(self) -> bool:
@@ -190,15 +192,15 @@ class BaseTokenizer(PreTrainedTokenizer):
         **kwargs: object,
     ) -> str | list[str]:
         """A batch of sequences gives a list of texts."""
-        if refused := [key for key, value in kwargs.items() if value or key not in _DECODE_SWITCHES]:
-            raise TypeError(f"Cannot honour the argument {refused[0]!r} in decoding.")
+        if kwargs:
+            warn_of_unknown(kwargs.keys() - _DECODE_SWITCHES)
         ids = as_id_list(token_ids["input_ids"] if isinstance(token_ids, Mapping) else token_ids)
         if ids and isinstance(ids[0], list | tuple):
             return self.batch_decode(ids, skip_special_tokens, clean_up_tokenization_spaces)
         text = self._core.decode(ids, skip_special_tokens)
-        if clean_up_tokenization_spaces is None:
-            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
-        return self.clean_up_tokenization(text) if clean_up_tokenization_spaces else text
+        return cleaned_up(self, text, clean_up_tokenization_spaces, self._core.engine.model_type)
+
+    _decode = decode
 
     def batch_decode(self, sequences: Iterable[Ids], *args: Any, **kwargs: Any) -> list[Any]:
         return [self.decode(ids, *args, **kwargs) for ids in as_id_list(sequences)]
@@ -244,14 +246,9 @@ class BaseTokenizer(PreTrainedTokenizer):
             return self._convert_token_to_id(str(tokens))
         return list(map(self.convert_tokens_to_ids, tokens))
 
-    def _convert_token_to_id(self, token: str) -> int:
+    def _convert_token_to_id(self, token: str) -> int | None:
         id = self._core.engine.id_of(token)
-        if id is not None:
-            return id
-        roles = self._core.settings.roles
-        if list(roles.values()).count(roles.get("unk", "")) != 1:
-            raise ValueError(f"{token!r} is not in the vocabulary, which has no token set aside for unknown ones.")
-        return self._core.required_id("unk")
+        return self._core.role_ids.get("unk") if id is None else id
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         if isinstance(ids, int) or getattr(ids, "ndim", None) == 0:
@@ -259,11 +256,8 @@ class BaseTokenizer(PreTrainedTokenizer):
         skipped = self._core.skipped_ids if skip_special_tokens else ()
         return [self._convert_id_to_token(id) for id in as_id_list(ids) if id not in skipped]
 
-    def _convert_id_to_token(self, index: int) -> str:
-        token = self._core.engine.tokens.get(index)
-        if token is None:
-            raise ValueError(f"No token has the id {index}: the ids end at {len(self) - 1}, and may have gaps.")
-        return token
+    def _convert_id_to_token(self, index: int) -> str | None:
+        return self._core.engine.tokens.get(index)
 
     # Changing roles and framing
 
@@ -272,15 +266,21 @@ class BaseTokenizer(PreTrainedTokenizer):
         is_role = name.endswith("_token") and name in self.SPECIAL_TOKENS_ATTRIBUTES
         if is_role and name == key and isinstance(value, Token):
             require_token(self._core.engine, str(value), name.removesuffix("_token"))
+        elif is_role and isinstance(value, int) and self._convert_id_to_token(value) is None:
+            raise ValueError(f"Cannot set {key} to {value}: no token has that id.")
         elif key.removesuffix("_ids") in _LISTS_OF_SPECIALS and isinstance(value, list | tuple):
             self._require_special(value if key in _LISTS_OF_SPECIALS else self.convert_ids_to_tokens(value))
         super().__setattr__(key, value)
         if is_role:
             roles = self._core.settings.roles | {name.removesuffix("_token"): getattr(self, name)}
-            self._change(replace(self._core.settings, roles={role: token for role, token in roles.items() if token}))
-        self.__dict__.update(_plans=_Recent(), _templates=_Recent())
+            kept = {role: token for role, token in roles.items() if token}
+            self._change(self._core.settings.with_roles(self._core.engine, kept))
+        self.__dict__.update(_plans=Recent(), _templates=Recent())
 
     def _change(self, settings: Settings) -> None:
+        self._follow_backend()
+        if settings.framing != self._core.settings.framing:
+            self._lent.clear()
         self._core = self._core.changed(settings)
 
     def _require_special(self, tokens: Iterable[Token]) -> None:
@@ -323,30 +323,52 @@ class BaseTokenizer(PreTrainedTokenizer):
         self._frame(self.add_bos_token, bool(wanted))
 
     def _frame(self, bos: bool, eos: bool) -> None:
+        # As in the stock class, a token that the tokenizer lacks is not added.
+        bos, eos = bos and "bos" in self._core.role_ids, eos and "eos" in self._core.role_ids
         if (bos, eos) != (self.add_bos_token, self.add_eos_token):
             self._change(self._core.settings.framed(self._core.engine, bos, eos))
 
     def update_post_processor(self) -> None:
-        self._change(self._core.settings.framed(self._core.engine, self.add_bos_token, self.add_eos_token))
+        """The framing follows the roles by itself."""
+
+    @property
+    def add_prefix_space(self) -> bool:
+        return self._core.engine.adds_prefix_space
+
+    @add_prefix_space.setter
+    def add_prefix_space(self, wanted: bool) -> None:
+        """As in the stock class, this has no effect. It is an argument of `from_pretrained`."""
 
     # The export, for tools that read a fast tokenizer's backend
 
-    def _backend(self) -> tokenizers.Tokenizer | str:
-        loaded, framing = _BACKENDS.setdefault(self._core.engine, {}), self._core.settings.framing
-        if framing not in loaded:
-            try:
-                loaded[framing] = tokenizers.Tokenizer.from_str(self._core.export())
-            except NoExportError as error:
-                loaded[framing] = str(error)
-        return loaded[framing]
+    def _backend(self) -> tokenizers.Tokenizer:
+        if not self._lent:
+            backend = tokenizers.Tokenizer.from_str(self._core.export())
+            self._lent[None] = backend, backend_state(backend, len(self))
+        return self._lent[None][0]
+
+    def _follow_backend(self) -> None:
+        for backend, state in list(self._lent.values()):
+            if (present := backend_state(backend, len(self))) != state:
+                if present[-1] != state[-1]:  # type: ignore[index]
+                    self._lent.clear()
+                    raise ValueError("Cannot add to backend_tokenizer: the vocabulary is fixed. Run pragya-tok extend.")
+                self._core = self._core.with_export(backend.to_str().encode())
+                self._lent[None] = backend, present
+
+    def _as_stock(self) -> PreTrainedTokenizerFast:
+        config = {key: value for key, value in self._present_settings().to_config().items() if value is not None}
+        return PreTrainedTokenizerFast(
+            tokenizer_object=self.backend_tokenizer, chat_template=self.chat_template, **config
+        )
 
     @property
     def is_fast(self) -> bool:
-        return not isinstance(self._backend(), str)
+        return self._core.has_export()
 
     @property
     def backend_tokenizer(self) -> tokenizers.Tokenizer:
-        """Changing it changes nothing here."""
+        """The export. A change to its normalizer or pre-tokenizer changes this tokenizer too."""
         return self.__getattr__("backend_tokenizer")
 
     _tokenizer = backend_tokenizer
@@ -358,9 +380,12 @@ class BaseTokenizer(PreTrainedTokenizer):
         # transformers 5 would answer a property's AttributeError with the property object.
         if key not in ("backend_tokenizer", "_tokenizer"):
             return super().__getattr__(key)
-        if isinstance(backend := self._backend(), str):
-            raise AttributeError(f"This vocabulary has no backend_tokenizer, as no exact export exists: {backend}.")
-        return backend
+        try:
+            return self._backend()
+        except NoExportError as error:
+            raise AttributeError(
+                f"This vocabulary has no backend_tokenizer, as no exact export exists: {error}."
+            ) from None
 
     # Saving and copying
 
@@ -373,12 +398,19 @@ class BaseTokenizer(PreTrainedTokenizer):
         **kwargs: Any,
     ) -> tuple[str, ...]:
         """Write a self-contained folder. Other files in it stay."""
-        kwargs = {key: value for key, value in kwargs.items() if key not in _FOR_THE_MODEL}
-        if legacy_format or filename_prefix or not kwargs.pop("save_jinja_files", True) or (kwargs and not push_to_hub):
-            raise ValueError("A folder has one layout: save_pretrained takes only push_to_hub and its arguments.")
-        written = self._core.changed(self._present_settings()).save(save_directory)
+        save_format, in_files = kwargs.pop("save_format", None), kwargs.pop("save_jinja_files", True)
+        if save_format not in (None, "hf"):
+            return self._as_stock().save_pretrained(
+                save_directory, push_to_hub=push_to_hub, save_format=save_format, **kwargs
+            )
+        self._follow_backend()
+        core = self._core.changed(replace(self._present_settings(), templates_in_config=not in_files))
+        written = (
+            _save_with_prefix(core, save_directory, filename_prefix) if filename_prefix else core.save(save_directory)
+        )
         if push_to_hub:
-            self.push_to_hub(kwargs.pop("repo_id", Path(save_directory).resolve().name), **kwargs)
+            options = {key: value for key, value in kwargs.items() if key in _PUSH_ARGUMENTS}
+            self.push_to_hub(kwargs.get("repo_id", Path(save_directory).resolve().name), **options)
         return tuple(map(str, written))
 
     def _present_settings(self) -> Settings:
@@ -391,7 +423,8 @@ class BaseTokenizer(PreTrainedTokenizer):
             clean_up_tokenization_spaces=bool(self.clean_up_tokenization_spaces),
             model_input_names=list(self.model_input_names),
             chat_template=self.chat_template,
-            carried={key: value for key in CARRIED if (value := self.__dict__.get(key))},
+            # A processor names itself in `_processor_class`.
+            carried={key: value for key in CARRIED if (value := vars(self).get(f"_{key}") or vars(self).get(key))},
         )
 
     def save_vocabulary(self, save_directory: Source, filename_prefix: str | None = None) -> tuple[str, ...]:
@@ -407,17 +440,20 @@ class BaseTokenizer(PreTrainedTokenizer):
         return super().push_to_hub(repo_id, private=private is not False, **kwargs | PUSH_OPTIONS)
 
     def __copy__(self) -> "BaseTokenizer":
+        self._follow_backend()
         twin = object.__new__(type(self))
         for key, value in vars(self).items():
             twin.__dict__[key] = copy.copy(value) if isinstance(value, dict | list) else value
         return twin
 
     def __deepcopy__(self, memo: dict[int, object]) -> "BaseTokenizer":
+        self._follow_backend()
         twin = memo[id(self)] = object.__new__(type(self))
         twin.__dict__.update(copy.deepcopy(vars(self), memo))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._follow_backend()
         # vLLM swaps in a subclass that it makes on the spot, which pickle could not find by name.
         named = (
             cls for cls in type(self).__mro__ if getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
@@ -438,8 +474,15 @@ class FastInterface(PreTrainedTokenizerFast):
     def __init__(self, **kwargs: object) -> None:
         PreTrainedTokenizerBase.__init__(self, **kwargs)
 
-    def train_new_from_iterator(self, *args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError("This vocabulary is fixed. Train a new one with pragya_tok.train(texts).")
+    def train_new_from_iterator(self, *args: object, **kwargs: object) -> PreTrainedTokenizerFast:
+        """Gives a stock tokenizer. `pragya_tok.train` is several times faster."""
+        return self._as_stock().train_new_from_iterator(*args, **kwargs)
 
-    def set_truncation_and_padding(self, *args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError("A tokenizer keeps no truncation or padding between calls. Pass them to each call.")
+
+def _save_with_prefix(core: CoreTokenizer, folder: Source, prefix: str) -> list[Path]:
+    with tempfile.TemporaryDirectory() as plain:
+        names = {path: Path(folder, f"{prefix}-{path.relative_to(plain)}") for path in core.save(plain)}
+        for path, name in names.items():
+            name.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, name)
+    return list(names.values())
