@@ -82,10 +82,10 @@ def core_of(kind):
 
 
 @cache
-def stored_folders():
-    """The format 1 folders. Their code is kept packed, so that a search of the project does not find it."""
-    root = shutil.copytree(STORED / "format-1", Path(os.environ["HF_MODULES_CACHE"], "stored"))
-    with tarfile.open(STORED / "format-1-code.tar.xz") as archive:
+def stored_folders(format=1):
+    """A format's folders. Their code is kept packed, so that a search of the project does not find it."""
+    root = shutil.copytree(STORED / f"format-{format}", Path(os.environ["HF_MODULES_CACHE"], f"stored-{format}"))
+    with tarfile.open(STORED / f"format-{format}-code.tar.xz") as archive:
         for member in archive:
             (root / member.name).write_bytes(archive.extractfile(member).read())
     return root

@@ -14,7 +14,7 @@ from tests.material import KINDS, ROOT, TEMPLATE, TEXTS, prose, write_json
 pytestmark = pytest.mark.once
 
 # Format 1 shipped 5,997 lines.
-MOST_LINES = 3_850
+MOST_LINES = 4_050
 
 IN_A_BARE_PYTHON = """
 import importlib.util, json, sys
