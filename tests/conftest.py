@@ -82,7 +82,7 @@ def core_of(kind):
 
 
 @cache
-def stored_folders(format=1):
+def stored_folders(format):
     """A format's folders. Their code is kept packed, so that a search of the project does not find it."""
     root = shutil.copytree(STORED / f"format-{format}", Path(os.environ["HF_MODULES_CACHE"], f"stored-{format}"))
     with tarfile.open(STORED / f"format-{format}-code.tar.xz") as archive:

@@ -123,8 +123,8 @@ def test_pushing_over_a_format_1_folder_removes_its_code(prefix, hub, push, tmp_
         code = {name: data for name, data in files.items() if name.endswith(".py")}
         return {prefix + name: data for name, data in files.items()} | code | {"README.md": b"mine"}
 
-    repo = hub.create(NAME, placed(snapshot(stored_folders() / "word-bpe")))
-    pragya_tok.load(stored_folders() / "word-bpe").save(tmp_path / "new")
+    repo = hub.create(NAME, placed(snapshot(stored_folders(1) / "word-bpe")))
+    pragya_tok.load(stored_folders(1) / "word-bpe").save(tmp_path / "new")
     push(tmp_path / "new", *(["--subfolder", "tok"] if prefix else []))
     assert repo.files() == placed(snapshot(tmp_path / "new"))
 

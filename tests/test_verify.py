@@ -104,7 +104,7 @@ def test_a_pattern_that_drops_text_fails_the_round_trip(cli, tmp_path):
 
 
 def test_other_releases_code_is_not_vouched_for_and_is_not_run_unless_trusted(cli, tmp_path):
-    shutil.copytree(stored_folders() / "bytes", folder := tmp_path / "copy")
+    shutil.copytree(stored_folders(1) / "bytes", folder := tmp_path / "copy")
     edit_with_its_hash(folder / "tokenization_pragya.py", f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
     assert (
         "skip   code: it is not the code of the installed release, so there is no knowing" in cli("verify", folder).out

@@ -51,7 +51,7 @@ def test_a_save_killed_at_any_step_is_mended_by_the_same_command(before, cli, tm
     (start := tmp_path / "start").mkdir()
     (start / "notes.txt").write_text("mine")
     if before == "format 1":
-        shutil.copytree(stored_folders() / "sentencepiece", start, dirs_exist_ok=True)
+        shutil.copytree(stored_folders(1) / "sentencepiece", start, dirs_exist_ok=True)
     elif before == "format 2":
         core_of("sentencepiece").with_settings(chat_template=TEMPLATE).save(start)
     force = [] if before == "nothing" else ["--force"]
@@ -161,7 +161,7 @@ def test_someone_elses_tokenizer_json_is_neither_removed_nor_left_to_be_loaded(t
 
 
 def test_saving_over_a_format_1_folder_removes_its_code_and_keeps_its_ids(kind, cli, tmp_path):
-    shutil.copytree(stored_folders() / kind, folder := tmp_path / "model")
+    shutil.copytree(stored_folders(1) / kind, folder := tmp_path / "model")
     (folder / "pragya_train_20260115.py").write_text("mine")
     before = pragya_tok.load(folder)
     cli("convert", folder, folder, "--force")
