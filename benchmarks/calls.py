@@ -53,6 +53,9 @@ def prepared(call, name, folder):
     if call == "one string":
         encode, read = contenders.bulk(name, folder)
         return lambda text: encode([text]), read, sized(lambda texts, size: map("".join, batches(texts, size**2)))
+    prompts = sized(lambda texts, size: cut(texts, PROMPT if size == SMALL else LONG_PROMPT, 4000))
+    if call == "encode":
+        return *contenders.single(name, folder), prompts
     tok = contenders.through_transformers(name, folder)
     if call == "lists":
         return tok, lambda result: result["input_ids"], sized(batches)
@@ -60,7 +63,6 @@ def prepared(call, name, folder):
         options = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "np"}
         return lambda texts: tok(texts, **options), lambda result: result["input_ids"].tolist(), sized(batches)
     if call == "prompt":
-        prompts = sized(lambda texts, size: cut(texts, PROMPT if size == SMALL else LONG_PROMPT, 4000))
         return tok, lambda result: result["input_ids"], prompts
     if call == "offsets":
         return (

@@ -15,6 +15,12 @@ def _rows(ids, offsets):
     return [ids[start:end].tolist() for start, end in pairwise(offsets)]
 
 
+def _keep_busy(encode, switch):
+    """Let the kernel start by itself, as it does for users, on text that teaches its cache nothing."""
+    while not (switch.encoder or switch.reason):
+        encode(" a" * 200)
+
+
 def tiktoken_peer(folder):
     """The encoding, which reads no special tokens, and the file's ids for those."""
     import tiktoken
@@ -33,7 +39,7 @@ def bulk(name, folder):
         import pragya_tok
 
         tok = pragya_tok.load(folder)
-        tok.warm_up()
+        _keep_busy(tok.encode, tok.engine.switch)
         return tok.encode_ragged, lambda result: _rows(*result)
     if name == "tiktoken":
         encoding, _ = tiktoken_peer(folder)
@@ -47,6 +53,11 @@ def bulk(name, folder):
         import gigatoken
 
         return gigatoken.Tokenizer.from_json(Path(export).read_text("utf-8")).encode_batch, lambda rows: rows.tolist()
+    if name == "tokie":
+        import tokie
+
+        call = tokie.Tokenizer.from_json(export).encode_batch_flat
+        return lambda texts: call(texts, False), lambda result: _rows(result[0], [0, *result[1].cumsum().tolist()])
     if name == "sentencepiece":
         import sentencepiece
 
@@ -59,6 +70,35 @@ def bulk(name, folder):
         return lambda texts: [row.ids for row in library.encode_batch_fast(texts, add_special_tokens=False)], list
     call = library.compile().encode_batch
     return lambda texts: call(texts, add_special_tokens=False), lambda result: [list(row.ids) for row in result]
+
+
+def single(name, folder):
+    """The contender's own call for one text, with no framing, and how to read its result."""
+    export = str(Path(folder, "peers.json"))
+    if name == "pragya":
+        import pragya_tok
+
+        tok = pragya_tok.load(folder).with_settings(framing="none")
+        _keep_busy(tok.encode, tok.engine.switch)
+        return tok.encode, list
+    if name == "gigatoken":
+        import gigatoken
+
+        return gigatoken.Tokenizer.from_json(Path(export).read_text("utf-8")).encode, lambda ids: ids.tolist()
+    if name == "fastokens":
+        import fastokens
+
+        call = fastokens.Tokenizer.from_file(export).encode
+    elif name == "tokie":
+        import tokie
+
+        call = tokie.Tokenizer.from_json(export).encode
+    else:
+        import tokenizers
+
+        library = tokenizers.Tokenizer.from_file(export)
+        call = (library if name == "tokenizers" else library.compile()).encode
+    return lambda text: call(text, add_special_tokens=False).ids, list
 
 
 def through_transformers(name, folder):
@@ -81,5 +121,9 @@ def through_transformers(name, folder):
         adapter.padding_side = tok.padding_side
         return adapter
     if name == "pragya":
-        tok.warm_up()
+        _keep_busy(tok, tok._core.engine.switch)
+    if name == "accelerate":
+        import pragya_tok
+
+        pragya_tok.accelerate(tok, warm_up=True)
     return tok

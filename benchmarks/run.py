@@ -18,6 +18,8 @@ WORK = Path(__file__).resolve().parent.parent / ".benchmark"
 COMMAND = Path(sys.executable).with_name("pragya-tok")
 BULK = ("tiktoken", "fastokens", "gigatoken", "tokenizers 1", "tokenizers")
 ADAPTERS = ("stock", "fastokens", "gigatoken")
+EVERY_PEER = ("tokenizers", "tokenizers 1", "fastokens", "gigatoken", "tokie")
+FAMILIES = ("DeepSeek", "Mistral v1", "BERT", "XLM-R", "T5")
 # By group: the call, the vocabulary and the peers. The first peer's ids are the reference.
 ROWS = {
     "ragged": [("ragged", vocabulary, BULK) for vocabulary in ("example", "GPT-2", "Llama 3", "o200k")],
@@ -29,12 +31,15 @@ ROWS = {
     "chat": [("chat", "SmolLM2", ADAPTERS)],
     "string": [("one string", "GPT-2", ("fastokens", "gigatoken", "tokenizers 1"))],
     "no-package": [("lists", vocabulary, ("stock",)) for vocabulary in ("GPT-2 ranks", "GPT-2")],
-    "kinds": [
-        *(("lists", vocabulary, ("stock",)) for vocabulary in ("RoBERTa", "SmolLM2")),
-        *(("ragged", vocabulary, ("tokenizers",)) for vocabulary in ("BERT", "T5", "word BPE")),
-        ("ragged", "SentencePiece", ("sentencepiece",)),
+    "families": [("ragged", vocabulary, EVERY_PEER) for vocabulary in FAMILIES],
+    "family-prompts": [("encode", vocabulary, EVERY_PEER) for vocabulary in FAMILIES],
+    "family-offsets": [("offsets", vocabulary, ("stock",)) for vocabulary in FAMILIES],
+    "accelerate": [
+        (call, vocabulary, ("stock",)) for call in ("lists", "prompt") for vocabulary in ("GPT-2", *FAMILIES)
     ],
+    "kinds": [("ragged", "word BPE", ("tokenizers",)), ("ragged", "Mistral v1 .model", ("sentencepiece", "gigatoken"))],
 }
+OURS = {"no-package": "pragya, no package", "accelerate": "accelerate"}
 
 
 def python_for(name):
@@ -44,15 +49,15 @@ def python_for(name):
 
 def race(group, call, vocabulary, peers, corpora, repeats):
     folder = material.vocabulary(vocabulary, WORK, corpora[0])
-    runs = {name: [] for name in ("pragya, no package" if group == "no-package" else "pragya", *peers)}
+    runs = {name: [] for name in (OURS.get(group, "pragya"), *peers)}
     for _ in range(repeats):
         for name, results in runs.items():
             command = [python_for(name), "-m", "benchmarks.calls", call, name, folder, *corpora]
             done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode and name.startswith("pragya"):
+            if done.returncode and name not in peers:
                 raise SystemExit(done.stderr)
             results += [] if done.returncode else [json.loads(done.stdout.splitlines()[-1])]
-    return report.Row(f"{call}, {vocabulary}" + ", no package" * (group == "no-package"), runs, reference=peers[0])
+    return report.Row(f"{call}, {vocabulary}" + f", {group}" * (group in OURS), runs, reference=peers[0])
 
 
 def timed(commands, repeats, before=lambda: None):
@@ -146,6 +151,7 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("corpus", nargs="?", help='a folder of JSON Lines files with a "text" field')
     parser.add_argument("--only", nargs="+", choices=[*ROWS, *JOBS], default=[*ROWS, *JOBS][:-1])
+    parser.add_argument("--vocabulary", nargs="+", help="only the rows with these vocabularies")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="where to draw the ratios")
     options = parser.parse_args()
@@ -155,6 +161,8 @@ def main():
         if group in JOBS:
             JOBS[group](corpora, options.repeats)
         for row in ROWS.get(group, ()):
+            if options.vocabulary and row[1] not in options.vocabulary:
+                continue
             rows.append(race(group, *row, corpora, options.repeats))
             rows[-1].print()
     if options.chart:

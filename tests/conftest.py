@@ -22,7 +22,7 @@ from tests.material import GOLDEN, KINDS, STORED, prose
 # Before transformers is imported: remote code that the tests load must not pile up in the user's cache.
 os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="pragya-modules-")
 atexit.register(shutil.rmtree, os.environ["HF_MODULES_CACHE"], ignore_errors=True)
-os.environ["TOKENIZERS_PARALLELISM"] = "false"
+os.environ.update(TOKENIZERS_PARALLELISM="false", PRAGYA_TOK_THREADS="2")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -14,7 +14,7 @@ import tokenizers
 import pragya_tok
 from pragya_tok.kernel.cutting.automaton import compile_pattern
 from pragya_tok.kernel.cutting.splitter import piece_spans
-from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kinds.oniguruma import ONIGURUMA
 from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES
@@ -79,7 +79,7 @@ def fuzz_pattern(chance):
         with suppress(ValueError):
             compile_pattern(pattern, RUST)
         return False
-    with suppress(UnsupportedPatternError):
+    with suppress(UnsupportedError):
         splitter = compile_pattern(pattern, ONIGURUMA).splitter
         assert all(piece_spans(splitter, text.encode()).tolist() == onig_spans(pattern, text) for text in texts), (
             pattern

@@ -1,8 +1,10 @@
 """Seeded random `tokenizer.json` files, with every kind of model, stage and added-token flag; and texts for them."""
 
+import io
 import json
 from functools import cache
 
+import sentencepiece
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from pragya_tok.formats.patterns import PATTERNS
@@ -86,6 +88,27 @@ def _pre_tokenizer(chance, family):
     }
     steps = chance.choice(choices[family])
     return pre_tokenizers.Sequence(steps) if len(steps) > 1 else next(iter(steps), None)
+
+
+def random_model(chance):
+    """A SentencePiece `.model`."""
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([random_text(chance).replace("\0", "") for _ in range(300)]),
+        model_writer=(model := io.BytesIO()),
+        model_type=chance.choice(["bpe", "unigram"]),
+        byte_fallback=(has_bytes := chance.random() < 0.5),
+        vocab_size=120 + 256 * has_bytes,
+        hard_vocab_limit=False,
+        character_coverage=0.98,
+        normalization_rule_name=chance.choice(["identity", "identity", "nmt_nfkc", "nfkc_cf"]),
+        remove_extra_whitespaces=chance.random() < 0.5,
+        add_dummy_prefix=chance.random() < 0.7,
+        split_by_whitespace=chance.random() < 0.7,
+        user_defined_symbols=chance.sample(["[X]", "ab", "▁▁", "\n", "▁a"], chance.randrange(3)),
+        num_threads=1,
+        minloglevel=2,
+    )
+    return model.getvalue()
 
 
 def random_library(chance, family):

@@ -17,7 +17,7 @@ from tests.material import TEXTS, prose, snapshot
 from tests.models import tiny_llama
 
 GPT2, WHISPER, T5 = "openai-community/gpt2", "openai/whisper-tiny", "google-t5/t5-small"
-MODELS = [GPT2, "FacebookAI/roberta-base", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+MODELS = [GPT2, "FacebookAI/roberta-base", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-bert/bert-base-uncased", T5]
 LONG = " ".join(prose())[:20_000]
 
 
@@ -85,7 +85,7 @@ def test_the_ids_follow_the_object(change, answered):
     assert before.word_ids() == expected.word_ids()
     pragya_tok.accelerate(fast, warm_up=True)
     answered["encode"] = 0
-    assert (fast(LONG), answered["encode"]) == (plain(LONG), change != "a normalizer")
+    assert (fast(LONG), answered["encode"]) == (plain(LONG), 1)
     assert fast.decode(ids := plain.encode(LONG), True) == plain.decode(ids, True)
 
 
@@ -94,7 +94,7 @@ def test_a_copy_is_accelerated_and_has_settings_of_its_own(duplicate, answered):
     fast, _ = pair_of(GPT2)
     twin = duplicate(fast)
     twin.padding_side = "left"
-    twin._mirror.warm_up(twin.backend_tokenizer)
+    pragya_tok.accelerate(twin, warm_up=True)
     masks = [each(["a", "a b"], padding=True)["attention_mask"][0] for each in (fast, twin)]
     assert (masks, type(twin), answered["encode"]) == ([[1, 0], [0, 1]], type(fast), 2)
     assert pickle.loads(pickle.dumps(twin("a b"))).word_ids() == [0, 1]
@@ -124,12 +124,13 @@ def test_whispers_speech_pipeline_and_prefix_tokens(answered, monkeypatch):
     assert min(answered.values()) > 0
 
 
-def test_t5s_sentinels():
+def test_t5s_sentinels(answered):
     fast, plain = pair_of(T5)
     text = "The <extra_id_0> walks in <extra_id_1> park. " * 20
     assert fast(text, text_target=text) == plain(text, text_target=text)
     assert fast.encode(text).count(32099) == 20
     assert fast.decode(ids := plain.encode(text)) == plain.decode(ids)
+    assert answered == {"encode": 3, "decode": 1}
 
 
 def test_a_trainer_run_has_the_same_loss(answered, tmp_path):

@@ -1,7 +1,6 @@
 """The kernel gives tiktoken's ids."""
 
 import json
-import os
 import random
 import string
 
@@ -12,10 +11,10 @@ from hypothesis import strategies as st
 import pragya_tok
 from pragya_tok.formats.patterns import PATTERNS
 from pragya_tok.kernel.cutting.automaton import compile_pattern
-from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES
 from tests.conftest import run_python
-from tests.material import TEXTS, corpus_files, every_character, example_file, example_ranks, lists, prose, reference
+from tests.material import TEXTS, corpus_files, every_character, example_file, lists, prose, reference
 
 ALL_PATTERNS = {**PATTERNS, "example": example_file()["pat_str"], "gaps": r"\p{Lu}\p{Ll}*?(?=\s)|\d{2,}|[aeiou]+"}
 TRICKY = st.lists(
@@ -92,10 +91,12 @@ def test_more_distinct_pieces_than_the_cache_holds(monkeypatch):
     tok, expected = on_kernel()
     chance = random.Random(0)
     words = [
-        " " + "".join(chance.choices(string.ascii_lowercase, k=chance.choice([14, 15, 16, 40]))) for _ in range(330_000)
+        " " + "".join(chance.choices(string.ascii_lowercase, k=chance.choice([14, 15, 16, 40]))) for _ in range(800_000)
     ]
     text = "".join(words + words[:20_000])
+    first = tok.engine.switch.encoder._request(tok.tokens_as_text()).cache
     assert tok.encode_ragged([text]).ids.tolist() == expected(text)
+    assert (first.is_full, tok.encode(text[:999])) == (True, expected(text[:999]))
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])
@@ -110,8 +111,8 @@ def test_long_texts_among_short_ones_on_any_number_of_threads(pair, threads, mon
 @pytest.mark.parametrize("text", [" " * 10**6 + "x", "^" * 10**6, "a" * 10**6], ids=["spaces", "carets", "letters"])
 def test_a_million_of_one_character_is_the_same_on_either_path(text):
     cold, (warm, _) = pragya_tok.load(), on_kernel()
+    cold.engine.switch.reason = "it is the reference"
     ids = cold.encode(text, add_bos=False)
-    assert cold.engine.switch.encoder is None
     assert ids == warm.encode(text)
     assert cold.decode(ids) == text
 
@@ -131,7 +132,7 @@ def test_a_pattern_outside_the_syntax_runs_on_tiktoken(pattern):
 
 
 def test_a_pattern_with_too_many_states_is_not_compiled():
-    with pytest.raises(UnsupportedPatternError, match="states"):
+    with pytest.raises(UnsupportedError, match="states"):
         compile_pattern(r"[ab]*a[ab]{14}", RUST)
 
 
@@ -143,33 +144,11 @@ def test_a_pattern_that_backtracks_gives_the_same_ids_cold_and_warm():
         assert tok.encode(text, add_bos=False) == tok.encode_ragged([text]).ids.tolist() == expected
 
 
-def test_the_kernel_takes_over_once_the_work_pays_for_it():
-    tok = pragya_tok.load(reference(ranks=example_ranks()))
-    first = lists(tok.encode_ragged(prose()))
-    assert tok.engine.switch.encoder is None
-    assert lists(tok.encode_ragged(prose() * 6)) == first * 6
-    assert tok.engine.switch.encoder is not None
-
-
 @pytest.mark.once
 def test_a_small_job_imports_nothing_heavy():
     code = (
         "import sys, pragya_tok; assert 'numpy' not in sys.modules; pragya_tok.load().encode('hi'); print(*sys.modules)"
     )
-    assert not {"numba", "torch", "transformers", "huggingface_hub", "pyarrow"} & set(
+    assert not {"numba", "llvmlite", "torch", "transformers", "huggingface_hub", "pyarrow"} & set(
         run_python("-c", code).stdout.split()
     )
-
-
-@pytest.mark.once
-def test_the_kernel_runs_where_no_cache_can_be_written(tmp_path):
-    code = """
-from numba.core import caching
-def refuse(self): raise PermissionError
-getattr(caching, "_CacheLocator").ensure_cache_path = refuse
-from pragya_tok.kernel import jit
-def double(number): return 2 * number
-double.__module__, double.__code__ = jit.__name__, double.__code__.replace(co_filename=jit.__file__)
-print(jit.compiled(double)(21))
-"""
-    assert run_python("-c", code, env={"HOME": os.fspath(tmp_path)}).stdout == "42\n"

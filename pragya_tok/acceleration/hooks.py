@@ -39,8 +39,7 @@ def accelerate(tokenizer: AnyTokenizer, *, warm_up: bool = False) -> AnyTokenize
         )
     if "_mirror" not in vars(tokenizer):
         _hook(tokenizer, Mirror())
-    if warm_up:
-        tokenizer._mirror.warm_up(tokenizer._tokenizer)
+    tokenizer._mirror.follow(tokenizer._tokenizer, warm_up)
     return tokenizer
 
 

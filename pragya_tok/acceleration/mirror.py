@@ -17,9 +17,9 @@ from pragya_tok.runtime.folder.names import OWN_KEY
 from pragya_tok.runtime.hf.backend import backend_state
 from pragya_tok.runtime.hf.call_options import CALL_ARGUMENTS, Plan
 from pragya_tok.runtime.hf.results import carry_out
-from pragya_tok.runtime.hf.tokenizer import Recent
 from pragya_tok.runtime.hf.versions import cleaned_up
 from pragya_tok.runtime.post_processor import framing_of, offset_trimming
+from pragya_tok.runtime.recent import Recent
 from pragya_tok.runtime.settings import Settings
 from pragya_tok.runtime.validation import Json
 
@@ -48,8 +48,12 @@ class Mirror:
         twin._copy = self._copy
         return twin
 
-    def warm_up(self, backend: tokenizers.Tokenizer) -> None:
-        if self._running(backend, WORTH_STARTING) and self._copy:
+    def follow(self, backend: tokenizers.Tokenizer, warm_up: bool = False) -> None:
+        if not (self._copy and self._copy.matches(backend)):
+            self._copy, self._work = None, 0
+            with suppress(Exception):  # A backend with a stage written in Python cannot be copied.
+                self._copy = _Copy(backend)
+        if self._copy and warm_up:
             self._copy.engine.warm_up()
 
     def _running(self, backend: tokenizers.Tokenizer, work: int) -> "_Copy | None":
@@ -61,10 +65,8 @@ class Mirror:
             self._work += work + CALL_COST
             if self._work < WORTH_STARTING:
                 return None
-            self._copy = copy = None
-            self._work, work = 0, WORTH_STARTING
-            with suppress(Exception):  # A backend with a stage written in Python cannot be copied.
-                self._copy = copy = _Copy(backend)
+            self.follow(backend)
+            copy, work = self._copy, WORTH_STARTING
         return copy if copy and (copy.engine.switch.encoder or copy.engine.switch.after(work)) else None
 
     def encode(self, tok: PreTrainedTokenizerFast, text: Any, pair: Any, kwargs: Json) -> BatchEncoding | None:

@@ -10,8 +10,8 @@ import numpy as np
 from pragya_tok.folder.bundling import bundled_code
 from pragya_tok.folder.writing import writing
 from pragya_tok.formats.export import encodable, exact_export
-from pragya_tok.formats.probes import PROBES
 from pragya_tok.kinds.base import Kind
+from pragya_tok.kinds.probes import PROBES
 from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
 from pragya_tok.runtime.added_tokens import Tokens
 from pragya_tok.runtime.batch import Batch, Request

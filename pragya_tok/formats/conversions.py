@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from pragya_tok.formats.probes import EVERYDAY_PROBES
 from pragya_tok.formats.vocab_files import MERGES, VOCAB_JSON, VOCAB_TXT, read_merges, read_vocab
 from pragya_tok.kinds.base import Kind
+from pragya_tok.kinds.probes import EVERYDAY_PROBES
 from pragya_tok.kinds.sentence_piece.engine import SPACE
 from pragya_tok.kinds.sentence_piece.kind import SentencePiece
 from pragya_tok.kinds.tokenizer_json.editing import merge_pairs

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-from pragya_tok.formats.probes import PROBES
 from pragya_tok.kinds.base import Kind
+from pragya_tok.kinds.probes import PROBES
 from pragya_tok.runtime.core import NoExportError
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.folder.names import EXPORT

@@ -1,6 +1,6 @@
 """Pre-tokenizer patterns that can be given by name."""
 
-from pragya_tok.kinds.tokenizer_json.byte_level import GPT2_PATTERN
+from pragya_tok.kinds.tokenizer_json.recipe import GPT2_PATTERN
 
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]"

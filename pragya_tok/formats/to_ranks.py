@@ -6,16 +6,18 @@ from typing import NoReturn
 import tokenizers
 
 from pragya_tok.formats.export import disagreement
-from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.automaton import compile_pattern
+from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.export_parts import every_split
 from pragya_tok.kinds.oniguruma import ONIGURUMA
 from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES, Ranks, rank_file, special_tokens
-from pragya_tok.kinds.tokenizer_json.byte_level import byte_level_split
 from pragya_tok.kinds.tokenizer_json.editing import merge_pairs
 from pragya_tok.kinds.tokenizer_json.kind import TokenizerJson
+from pragya_tok.kinds.tokenizer_json.recipe import GPT2_PATTERN
 from pragya_tok.runtime.byte_alphabet import from_printable
+from pragya_tok.runtime.post_processor import steps_of
 from pragya_tok.runtime.validation import Json
 
 
@@ -26,11 +28,9 @@ def _refuse(cause: str) -> NoReturn:
 def to_ranks(source: Kind) -> Ranks:
     if isinstance(source, Ranks):
         return source
-    document = source.export() if isinstance(source, TokenizerJson) else None
-    split = document and byte_level_split(document)
-    if not document or not split:
+    if not isinstance(source, TokenizerJson) or (found := _one_pattern(document := source.export())) is None:
         _refuse("this is not byte-level BPE behind one pattern")
-    if document.get("normalizer") or split.adds_prefix_space:
+    if document.get("normalizer") or source.adds_prefix_space:
         _refuse("it changes the text before encoding it")
     for token in source.added.values():
         if not token.special or token.lstrip or token.rstrip or token.single_word:
@@ -41,14 +41,32 @@ def to_ranks(source: Kind) -> Ranks:
         _refuse("it lacks some single bytes, or has tokens that are not bytes")
     _check_merges(document["model"], vocab)
     try:
-        split.automaton()
-        pattern = translate(split.pattern, ONIGURUMA, RUST)
-    except UnsupportedPatternError as error:
+        pattern, drops_gaps = found
+        if not (drops_gaps or compile_pattern(pattern, ONIGURUMA).covers_all_text):
+            raise UnsupportedError("text between its matches makes pieces too")
+        pattern = translate(pattern, ONIGURUMA, RUST)
+    except UnsupportedError as error:
         _refuse(f"nothing shows that tiktoken reads its pattern alike, as {error}")
     engine = Ranks(rank_file("converted", pattern, ranks, special_tokens(source.special_ids)))
     if difference := disagreement(engine, json.dumps(document)):
         _refuse(difference)
     return engine
+
+
+def _one_pattern(document: Json) -> tuple[str, bool] | None:
+    """The pre-tokenizer as a pattern, and whether it drops the text between matches."""
+    model = document["model"]
+    if "merges" not in model or any(map(model.get, ("dropout", "continuing_subword_prefix", "end_of_word_suffix"))):
+        return None
+    match [{"use_regex": True, **step} for step in steps_of(document.get("pre_tokenizer"))]:
+        case [{"type": "ByteLevel", "use_regex": True}]:
+            return GPT2_PATTERN, False
+        case [
+            {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert},
+            {"type": "ByteLevel", "use_regex": False},
+        ] if behavior == "Isolated" or (behavior == "Removed" and invert):
+            return pattern, behavior == "Removed"
+    return None
 
 
 def _check_merges(model: Json, vocab: dict[str, int]) -> None:

@@ -6,10 +6,10 @@ from pragya_tok.api.loading import load_folder
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.folder.bundling import BUNDLE_NAME
 from pragya_tok.formats.export import disagreement, encodable
-from pragya_tok.formats.probes import PROBES
 from pragya_tok.hub.checks import REWRITE, Check, FaultError, NotApplicableError, run_check
 from pragya_tok.hub.code_check import check_code
 from pragya_tok.hub.model_checks import model_checks
+from pragya_tok.kinds.probes import PROBES
 from pragya_tok.runtime.folder import names
 from pragya_tok.runtime.folder.location import HubOptions, Source, open_folder
 from pragya_tok.runtime.folder.manifest import probe_record, tokens_hash, written_files

@@ -1,30 +1,35 @@
 """Decoding that the kernel takes over once it runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from pragya_tok.kernel.switch import Switch
 from pragya_tok.runtime.decoding import Skipped, TableDecoder, TokenBytes
+from pragya_tok.runtime.ragged import Array
+from pragya_tok.runtime.recent import Recent
 
 # Fewer ids than this are joined sooner in Python.
-MANY_IDS = 32
-MAX_JOINERS = 8
+MANY_IDS = 24
 
 
 class KernelDecoder(TableDecoder):
-    def __init__(self, token_bytes: TokenBytes, size: int, switch: Switch) -> None:
-        super().__init__(token_bytes)
+    def __init__(self, token_bytes: TokenBytes, first_bytes: TokenBytes | None, size: int, switch: Switch) -> None:
+        super().__init__(token_bytes, first_bytes)
         self._size, self._switch = size, switch
-        self._joiners: dict[Skipped, Callable[[list[int]], bytes | None]] = {}
+        self._flags: Recent[Array] = Recent()
 
     def decode(self, ids: Sequence[int], skipped: Skipped) -> str:
-        kernel = self._switch.encoder
+        kernel = self._switch.encoder or self._switch.after(len(ids))
         if kernel and len(ids) >= MANY_IDS and type(ids) is list:
-            joiner = self._joiners.get(skipped)
-            if joiner is None:
-                if len(self._joiners) >= MAX_JOINERS:
-                    self._joiners.clear()
-                by_id = [b"" if id in skipped else self._token_bytes(id) or b"" for id in range(self._size)]
-                joiner = self._joiners[skipped] = kernel.lists.joiner(by_id)
-            if (data := joiner(ids)) is not None:
-                return data.decode("utf-8", "replace")
+            flags = self._flags.get(skipped)
+            if flags is None:
+                flags = self._flags.keep(skipped, np.isin(np.arange(self._size), list(skipped)))
+            # A text's first token may lose its space. Padding can come before it.
+            head, first, has_started = b"", 0, not self._first_bytes
+            while not has_started and first < len(ids):
+                part, has_started = self.join(ids[first : 2 * first + 2], skipped, False)
+                head, first = head + part, 2 * first + 2
+            if (data := kernel.join(ids, first, flags)) is not None:
+                return (head + data).decode("utf-8", "replace")
         return super().decode(ids, skipped)

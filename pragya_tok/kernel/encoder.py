@@ -1,127 +1,166 @@
-"""Run the compiled loop from Python, on as many threads as the work pays for."""
+"""Run one vocabulary's program from Python."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pragya_tok.kernel.bpe.building import build_tables
-from pragya_tok.kernel.bpe.merging import scratch_for
-from pragya_tok.kernel.bpe.tables import Tables
-from pragya_tok.kernel.bpe.vocabulary import Merges
-from pragya_tok.kernel.cache import OUT_SLACK, Cache
-from pragya_tok.kernel.cutting.automaton import Automaton
-from pragya_tok.kernel.cutting.splitter import BacktrackingError, Splitter, piece_spans
-from pragya_tok.kernel.jit import Box, boxed, specialised
-from pragya_tok.kernel.loop import BACKTRACKS, BLOCK_SCRATCH, NEEDS_SCRATCH, empty_block, encode_texts, split_text
-from pragya_tok.kernel.packing import PADDING, Share, divide
-from pragya_tok.kernel.python_lists import CompiledLists
+from pragya_tok.kernel.lists import lists_of
+from pragya_tok.kernel.machine import Machine
+from pragya_tok.kernel.memory import (
+    NEEDS_ROOM,
+    NO_LIMIT,
+    NOT_INTS,
+    SHORT_TEXT,
+    USUAL_SIZE,
+    USUAL_TOKEN,
+    Cache,
+    Job,
+    Request,
+    Shortcut,
+    Workspace,
+)
+from pragya_tok.kernel.tables import TOKENS, Program
+from pragya_tok.kernel.workers import workers_of
+from pragya_tok.runtime.added_tokens import NO_TOKENS, Tokens
 from pragya_tok.runtime.ragged import ID, Array, Ragged
-from pragya_tok.runtime.threads import MAX_THREADS, parallel_map, thread_count
-from pragya_tok.runtime.unicode import well_formed
+from pragya_tok.runtime.threads import thread_count
 
-NO_LIMIT = 1 << 62
-OUT_SIZE = 1 << 22
-MAX_SHARED_INTS = 1 << 18
-SHORT_TEXT = 1 << 15
+# A text's ids, or `None` if it needs the general path.
+OneText = Callable[[object], list[int] | None]
 
-
-class Workspace:
-    """What one thread needs to itself. A call's ids gather in `out`, as fresh memory costs more than encoding does."""
-
-    def __init__(self, splitter: Splitter, tables: Tables) -> None:
-        self.cache, self.scratch = Cache.empty(), scratch_for(BLOCK_SCRATCH)
-        self.out, self.used = np.empty(OUT_SIZE, ID), 0
-        self.bounds = np.zeros(2, np.int64)
-        self._fixed = (splitter, tables, self.cache, empty_block())
-        self.state = self.state_with(self.scratch, self.out)
-
-    def state_with(self, scratch: Array, out: Array) -> Box:
-        return boxed((*self._fixed, scratch, out))
+MAX_REQUESTS, MAX_CACHES = 32, 4
+# In bytes between two cuts. A longer stretch goes to the library.
+LARGEST_SIZE = 1 << 27
 
 
 class Encoder:
-    def __init__(self, automaton: Automaton, merges: Merges) -> None:
-        self.automaton = automaton
-        self._tables = build_tables(merges)
-        self.lists = CompiledLists(min(int(self._tables.ids.max()) + 1, MAX_SHARED_INTS))
-        # A list's `pop` and `append` are atomic, so no lock is held that a fork could leave locked.
-        self._idle: list[Workspace] = []
-        space = self._borrow()
-        self._run = specialised(encode_texts, space.state, PADDING, space.bounds, 0, 0)
-        self._idle.append(space)
+    """`added` are the vocabulary's added tokens, in the order in which the program numbers them."""
+
+    def __init__(self, machine: Machine, program: Program, added: Sequence[str]) -> None:
+        self.program, self.lists, self._machine, self._added = program, lists_of(machine), machine, added
+        self._workers = workers_of(machine)
+        late = (step.tokens.numbers.tolist() for step in program.steps[program.early :] if step.kind == TOKENS)
+        self._late = frozenset(added[number] for numbers in late for number in numbers if number < len(added))
+        # By the tokens that are read as text. Those that are found inside chunks change what a cache holds.
+        self._caches: dict[Tokens, Cache] = {}
+        self._requests: dict[Tokens, Request] = {}
+        self.shortcuts: dict[Tokens, OneText] = {}
 
     def warm_up(self) -> None:
-        """Have each thread's memory handed over now, which the first calls would otherwise wait for."""
-        spaces = [self._borrow() for _ in range(thread_count())]
-        for space in spaces:
-            for array in (*space.cache, space.out):
-                array[::512] |= 0
-        self._idle += spaces
+        """Have the memory handed over now, which the first calls would otherwise wait for."""
+        workers, cache = self._workers, self._request(NO_TOKENS).cache
+        with workers.turn:
+            workers.hire(thread_count())
+            job = workers.borrow()
+            for space in (job.space, *(helper.space for helper in workers.pool.helpers)):
+                space.out[: 1 << 20 : 512] = 0
+            workers.give_back(job)
+            if not cache.counters.any():
+                cache.slots[2::512].max(), cache.spill[: 1 << 20 : 512].max()
 
-    def encode(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
-        """Each text's ids; with a limit, only its first ones, and the rest of the text is not read."""
-        jobs = divide(texts, self.automaton if limit is None else None)
-        held: list[Workspace] = []
+    def _request(self, as_text: Tokens) -> Request:
+        request = self._requests.get(as_text)
+        if request is None or request.cache.is_full:
+            is_crowded = len(self._requests) >= MAX_REQUESTS or len(self._caches) >= MAX_CACHES
+            if request or is_crowded:  # A call that is under way keeps what it has.
+                self._caches, self._requests = {}, {}
+                self.shortcuts.clear()
+            key = as_text & self._late
+            cache = self._caches.get(key) or self._caches.setdefault(key, Cache.empty())
+            enabled = np.array([*(token not in as_text for token in self._added), True])
+            early = self.program.steps[: self.program.early]
+            finds = any(enabled[step.tokens.numbers].any() for step in early)
+            request = Request(program=self.program, cache=cache, enabled=enabled, finds_tokens=finds)
+            self._requests[as_text] = request
+        return request
 
-        def work(job: Share) -> Ragged:
-            packed, space = job.pack(), self._borrow(held)
-            try:
-                return self._encode_packed(space, *packed, NO_LIMIT if limit is None else limit)
-            finally:
-                held.append(space)
+    def shortcut(self, as_text: Tokens) -> OneText:
+        job, request = self._workers.short_job, self._request(as_text)
+        shortcut = Shortcut(request=request, job=job, ints=self.lists.addresses, none=id(None))
+        function = self.shortcuts[as_text] = self._machine.bound("encode_one", (shortcut.address, shortcut))
+        return function
 
+    def encode(
+        self, texts: tuple[str, ...], as_text: Tokens, beside: bytes = b"", columns: int = 1, limit: int | None = None
+    ) -> tuple[Ragged, list[int]]:
+        """Each text's ids, or token table with 4 `columns`; and the rows that are wrong, as they need the library.
+
+        The texts are of type `str` exactly. `beside` is empty, or has AFTER_TOKEN and AFTER_TEXT for each. With a
+        limit, a row may end anywhere after that many ids.
+        """
+        job = self._workers.borrow()
+        encoded, statuses = self._run(job, texts, as_text, beside, columns, limit or NO_LIMIT)
+        self._workers.give_back(job)
+        if statuses is None:
+            return encoded, []
+        size = USUAL_SIZE
+        while size < LARGEST_SIZE and (rows := np.flatnonzero(statuses == NEEDS_ROOM).tolist()):
+            size *= 4
+            roomy = self._workers.new_job(Workspace.sized(size, 8 * columns * size))
+            again = tuple(texts[row] for row in rows), as_text, beside and bytes(beside[row] for row in rows)
+            redone, new_statuses = self._run(roomy, *again, columns, limit or NO_LIMIT, is_alone=True)
+            encoded, statuses[rows] = encoded.replaced(rows, redone), 0 if new_statuses is None else new_statuses
+        return encoded, np.flatnonzero(statuses).tolist()
+
+    def _run(
+        self,
+        job: Job,
+        texts: tuple[str, ...],
+        as_text: Tokens,
+        beside: bytes,
+        columns: int,
+        limit: int,
+        is_alone: bool = False,
+    ) -> tuple[Ragged, Array | None]:
+        machine, workers, request = self._machine, self._workers, self._request(as_text)
+        characters = machine.start_job(job.address, request.address, texts, beside, columns, limit)
+        offsets, statuses = np.zeros(len(texts) + 1, np.int64), np.zeros(len(texts), np.uint8)
+        wanted = 1 if is_alone or characters <= SHORT_TEXT else thread_count()
+        turn, pool = workers.turn, workers.pool.address
+        has_turn = wanted > 1 and turn.acquire(blocking=False)
         try:
-            parts = parallel_map(work, jobs)
-            ids, offsets = Ragged.join(parts) if len(parts) > 1 else (parts[0].ids.copy(), parts[0].offsets)
+            threads = workers.hire(wanted) if has_turn else 1
+            size = machine.encode_round(job.address, pool, threads)
+            ids, used, faults = np.empty(size, ID), 0, 0
+            while True:
+                is_last = job.row == len(texts)
+                if not is_last or used + size > len(ids):
+                    ids = _with_room(ids, used, size, job)
+                faults |= machine.collect_round(job.address, pool, ids, used, offsets, statuses)
+                used += size
+                if is_last:
+                    break
+                job.request = request = self._request(as_text)
+                size = machine.encode_round(job.address, pool, threads)
         finally:
-            while held and len(self._idle) < MAX_THREADS:
-                space = held.pop()
-                space.used = 0
-                self._idle.append(space)
-        if len(offsets) > len(texts) + 1:
-            first_rows = np.cumsum([0, *(len(job.texts) for job in jobs[:-1])])
-            offsets = np.delete(offsets, first_rows[[job.continues for job in jobs]])
-        return Ragged(ids, offsets)
+            if has_turn:
+                turn.release()
+            job.__dict__.pop("request", None)
+        if used < len(ids):
+            ids.resize(used, refcheck=False)
+        return Ragged(ids if columns == 1 else ids.reshape(-1, columns), offsets), statuses if faults else None
 
-    def encode_one(self, text: str) -> list[int]:
-        if len(text) <= SHORT_TEXT:
-            try:
-                data = text.encode()
-            except UnicodeEncodeError:
-                data = well_formed(text).encode()
-            space = self._borrow()
-            space.bounds[1] = len(data)
-            count = self._run(space.state, data + PADDING, space.bounds, 0, NO_LIMIT)
-            ids: list[int] = space.out[:count].tolist() if count > 0 else []
-            self._idle.append(space)
-            if count >= 0:
-                return ids
-        return self.encode([text]).ids.tolist()
+    def find_cut(self, text: str, start: int, end: int) -> int | None:
+        """A place between `start` and `end` where the halves encode as the whole does."""
+        job, request = self._workers.borrow(), self._request(NO_TOKENS)
+        cut: int = self._machine.find_cut(job.address, request.address, str.__str__(text), start, end)
+        self._workers.give_back(job)
+        return cut if cut < end else None
 
-    def pieces(self, text: str) -> Array:
-        return piece_spans(self.automaton.splitter, text.encode(), split_text)
+    def join(self, ids: list[int], first: int, skipped: Array, room: int = 0) -> bytes | None:
+        """The bytes of `ids[first:]`, or `None` if it holds anything but ints. `skipped` has a byte for each id."""
+        out = np.empty((room or 8 * len(ids)) + USUAL_TOKEN, np.uint8)
+        size = self._machine.decode(self.program.texts.address, skipped, ids, first, out)
+        if size + USUAL_TOKEN > len(out):
+            return self.join(ids, first, skipped, size)
+        return None if size == NOT_INTS else out[:size].tobytes()
 
-    def _encode_packed(self, space: Workspace, text: bytes, bounds: Array, limit: int) -> Ragged:
-        """The ids may lie in the workspace, which must then stay with this call."""
-        room, scratch, state, out, first = len(text) + OUT_SLACK, space.scratch, space.state, space.out, space.used
-        # The last half is only ever borrowed, so that a very large call still encodes into memory that is warm.
-        is_kept = first + room <= OUT_SIZE // 2
-        if room > OUT_SIZE // 2:
-            out, first = np.empty(room, ID), 0
-            state = space.state_with(scratch, out)
-        while True:
-            offsets = bounds.copy()
-            count = self._run(state, text, offsets, first, limit)
-            if count >= 0:
-                space.used += count * is_kept
-                return Ragged(out[first : first + count] if is_kept else out[first : first + count].copy(), offsets)
-            if count == BACKTRACKS:
-                raise BacktrackingError
-            scratch = scratch_for(max(NEEDS_SCRATCH - count, 2 * scratch.shape[1]))
-            state = space.state_with(scratch, out)
 
-    def _borrow(self, held: list[Workspace] | None = None) -> Workspace:
-        try:
-            return (held or self._idle).pop()
-        except IndexError:
-            return Workspace(self.automaton.splitter, self._tables)
+def _with_room(ids: Array, used: int, size: int, job: Job) -> Array:
+    """Room for this round, and for the rest at the rate so far. Memory that is never touched costs nothing."""
+    needed = used + size
+    if needed <= len(ids) and used:
+        return ids
+    grown = np.empty(needed + int(1.25 * needed * job.characters_left / max(job.characters_done, 1)), ID)
+    grown[:used] = ids[:used]
+    return grown

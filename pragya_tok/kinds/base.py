@@ -7,19 +7,15 @@ derives from both this class and the engine, and stays in the package. Every met
 from collections.abc import Mapping
 from typing import ClassVar, TypeVar
 
-from pragya_tok.kernel.decoder import KernelDecoder
-from pragya_tok.kernel.switch import KernelInputs, Switch
-from pragya_tok.runtime.added_tokens import NO_TOKENS
+from pragya_tok.kinds.on_kernel import OnKernel
 from pragya_tok.runtime.core import NoExportError
-from pragya_tok.runtime.decoding import TableDecoder, TokenBytes
 from pragya_tok.runtime.engine import Engine
-from pragya_tok.runtime.ragged import ListMaker
 from pragya_tok.runtime.validation import Json
 
 AnyKind = TypeVar("AnyKind", bound="Kind")
 
 
-class Kind(Engine):
+class Kind(OnKernel):
     # Which files of a folder may hold this kind, besides `file_name`.
     file_suffix: ClassVar[str | None] = None
     # The distribution that the engine needs, besides transformers.
@@ -29,13 +25,9 @@ class Kind(Engine):
     # The characters that a lossless vocabulary does not give back all the same.
     conflated: ClassVar[str] = ""
 
-    def __init__(self, data: bytes) -> None:
-        super().__init__(data)
-        self.switch = Switch(self.kernel_inputs)
-
     @classmethod
     def engine_class(cls) -> type[Engine]:
-        return next(base for base in cls.__mro__ if issubclass(base, Engine) and not issubclass(base, Kind))
+        return next(base for base in cls.__mro__ if issubclass(base, Engine) and not issubclass(base, OnKernel))
 
     @classmethod
     def recognises(cls, data: bytes) -> bool:
@@ -58,36 +50,6 @@ class Kind(Engine):
     def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> "Kind":
         """A vocabulary with some special tokens `renamed`, and new ids for `specials` and ordinary `tokens`."""
         raise ValueError(f"A vocabulary of kind {self.kind} cannot be extended.")
-
-    def kernel_inputs(self) -> KernelInputs | None:
-        """The vocabulary as the kernel takes it, if the kernel can run it."""
-        return None
-
-    def warm_up(self) -> bool:
-        """Start the kernel now, and return whether it runs."""
-        if kernel := self.switch.start():
-            kernel.warm_up()
-        return bool(kernel)
-
-    def list_maker(self) -> ListMaker:
-        return kernel.lists if (kernel := self.switch.encoder) else super().list_maker()
-
-    def _table_decoder(self, token_bytes: TokenBytes) -> TableDecoder:
-        return KernelDecoder(token_bytes, self.size, self.switch)
-
-    def safe_cut(self, text: str, start: int) -> int | None:
-        """A place shortly after `start` where the halves encode as the whole does, if one is known."""
-        cut = self._plain_cut(text, start)
-        reach = max(map(len, self.added), default=0) + 1
-        if cut is None or not reach < cut < len(text) - reach or text[cut - 1].isspace():
-            return None
-        window = text[cut - reach : cut + reach]
-        return None if self.finder(NO_TOKENS).occurs_in(window) or window[reach:].isspace() else cut
-
-    def _plain_cut(self, text: str, start: int) -> int | None:
-        """The same, for text that spells no added token."""
-        kernel = self.switch.start()
-        return kernel.automaton.safe_cut(text, start) if kernel else None
 
 
 def unreachable_token(text: str) -> ValueError:

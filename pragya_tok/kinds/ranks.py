@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 
@@ -10,13 +9,13 @@ import numpy as np
 import regex
 import tiktoken
 
-from pragya_tok.kernel.bpe.vocabulary import ANY_SPLIT, Merges
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
 from pragya_tok.kernel.cutting.charsets import Prober
-from pragya_tok.kernel.cutting.splitter import BacktrackingError, piece_spans
-from pragya_tok.kernel.cutting.syntax import Dialect, UnsupportedPatternError
+from pragya_tok.kernel.cutting.splitter import piece_spans
+from pragya_tok.kernel.cutting.syntax import Dialect, UnsupportedError
 from pragya_tok.kernel.cutting.translation import translate
-from pragya_tok.kernel.switch import KernelInputs
+from pragya_tok.kernel.recipe import Bpe, FindTokens, Recipe, Split
+from pragya_tok.kernel.tables import ANY_SPLIT
 from pragya_tok.kinds import export_parts
 from pragya_tok.kinds.base import Kind, unreachable_token
 from pragya_tok.kinds.oniguruma import ONIGURUMA
@@ -195,7 +194,7 @@ class Ranks(Kind, RankEngine):
             raise NoExportError("tokenizers would drop the bytes that have no token")
         try:
             pattern, covers_all_text = translate(self.pattern, RUST, ONIGURUMA), self._automaton().covers_all_text
-        except UnsupportedPatternError as error:
+        except UnsupportedError as error:
             raise NoExportError(f"nothing shows that tokenizers reads the pattern as tiktoken does: {error}") from None
         ordinary = [token for _, token in sorted(self._ordinary_tokens().items())]
         model = export_parts.bpe(
@@ -216,42 +215,29 @@ class Ranks(Kind, RankEngine):
         ranks = self.ranks | {text.encode(): id for id, text in enumerate(tokens, self.size + len(specials))}
         return Ranks(rank_file(self.name, self.pattern, ranks, added))
 
-    def kernel_inputs(self) -> KernelInputs | None:
-        if not self._has_every_byte:
-            return None
+    def recipe(self) -> Recipe:
         tokens = [token for token in sorted(self.ranks, key=self.ranks.__getitem__) if len(token) > 1]
+        if not self._has_every_byte:
+            raise UnsupportedError("it lacks some single bytes")
         byte_ids, ids = ([self.ranks[token] for token in group] for group in (SINGLE_BYTES, tokens))
-        return self._automaton(), Merges(byte_ids, tokens, ids, [ANY_SPLIT] * len(tokens), whole_pieces=True)
+        model = Bpe(byte_ids, tokens, ids, [ANY_SPLIT] * len(tokens), whole_pieces=True)
+        return Recipe([FindTokens(self.added), Split(self._automaton(), keeps_gaps=False)], model)
+
+    def library_version(self) -> str:
+        return tiktoken.__version__
 
     def pieces(self, text: str) -> Array:
-        if kernel := self.switch.encoder:
-            return kernel.pieces(text)
         try:
             return piece_spans(self._automaton().splitter, text.encode())
-        except UnsupportedPatternError:
+        except UnsupportedError:
             return super().pieces(text)
 
     def _has_exact_pieces(self, text: str) -> bool:
         try:
             self._automaton()
-        except UnsupportedPatternError:
+        except UnsupportedError:
             return False
         return True
 
     def _automaton(self) -> Automaton:
         return compile_pattern(self.pattern, RUST)
-
-    def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
-        kernel = self.switch.encoder or self.switch.after(len(text))
-        try:
-            if kernel:
-                return kernel.encode_one(text)
-        except BacktrackingError:
-            pass
-        return super()._encode_one(text, as_text)
-
-    def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
-        if kernel := self.switch.encoder or self.switch.after(sum(map(len, texts))):
-            with suppress(BacktrackingError):
-                return kernel.encode(texts, limit)
-        return super()._encode_plain(texts, limit)

@@ -58,6 +58,10 @@ class RawBytes(Kind, ByteEngine):
     has_fast_interface = True
     is_lossless = True
 
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self.switch.reason = "copying bytes has no need of it"
+
     def export(self) -> Json:
         splitter, model = export_parts.split_into_bytes(WORD_PATTERN), export_parts.bpe(self.vocab, [])
         return export_parts.document(self, model, pre_tokenizer=splitter, decoder=export_parts.byte_level())
@@ -67,5 +71,5 @@ class RawBytes(Kind, ByteEngine):
         ranks = {token: byte + len(SPECIALS) for token, byte in SINGLE_BYTES.items()}
         return Ranks(rank_file("bytes", WORD_PATTERN, ranks, self.added.values())).grown(renamed, specials, tokens)
 
-    def _plain_cut(self, text: str, start: int) -> int | None:
-        return start if text[start : start + 1].isprintable() else None
+    def safe_cut(self, text: str, start: int) -> int | None:
+        return start if text[start : start + 1].isprintable() and "<" not in text[max(start - 8, 0) : start] else None

@@ -42,6 +42,9 @@ class StreamDecoder(ABC):
 
 
 class Decoder(ABC):
+    # Each id's bytes, if it has some of its own.
+    token_bytes: TokenBytes | None = None
+
     @abstractmethod
     def decode(self, ids: Sequence[int], skipped: Skipped) -> str: ...
 
@@ -53,11 +56,11 @@ class _BytesById(dict[int, str]):
     """Filled as ids are met. The bytes are held as Latin-1 text, which joins faster than `bytes` does."""
 
     def __init__(self, token_bytes: TokenBytes, skipped: Skipped) -> None:
-        self._token_bytes, self._skipped = token_bytes, skipped
+        self.token_bytes, self._skipped = token_bytes, skipped
 
     def __missing__(self, key: int) -> str:
         id = operator.index(key)
-        data = self._token_bytes(id)
+        data = self.token_bytes(id)
         if data is None:
             return ""
         self[id] = "" if id in self._skipped else data.decode("latin-1")
@@ -71,8 +74,10 @@ class TableDecoder(Decoder):
     first, or `None` if the text only starts after that token.
     """
 
+    token_bytes: TokenBytes
+
     def __init__(self, token_bytes: TokenBytes, first_bytes: TokenBytes | None = None) -> None:
-        self._token_bytes, self._first_bytes = token_bytes, first_bytes
+        self.token_bytes, self._first_bytes = token_bytes, first_bytes
         self._tables = lru_cache(8)(lambda skipped: _BytesById(token_bytes, skipped).__getitem__)
 
     def decode(self, ids: Sequence[int], skipped: Skipped) -> str:
@@ -86,7 +91,7 @@ class TableDecoder(Decoder):
         parts = list(map(self._tables(skipped), ids))
         if self._first_bytes and not has_started:
             for place, id in enumerate(map(operator.index, ids)):
-                is_shown = id not in skipped and self._token_bytes(id) is not None
+                is_shown = id not in skipped and self.token_bytes(id) is not None
                 if is_shown and (data := self._first_bytes(id)) is not None:
                     parts[place], has_started = data.decode("latin-1"), True
                     break

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import ClassVar, TypeVar
 
@@ -19,11 +19,11 @@ from pragya_tok.runtime.decoding import Decoder, TableDecoder, TokenBytes
 from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.offsets import END, START
 from pragya_tok.runtime.ragged import ListMaker, Ragged, routed
+from pragya_tok.runtime.recent import Recent
 from pragya_tok.runtime.unicode import original_positions, well_formed
 from pragya_tok.runtime.validation import Json
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
-MAX_FINDERS = 32
 
 
 class Engine(ABC):
@@ -52,8 +52,8 @@ class Engine(ABC):
         self._names = {token.id: token.content for token in reversed(self.added.values())}
         # tiktoken lets an id have a second name. Text may spell either, and the id decodes as the first.
         self.aliases: Tokens = frozenset(self.added.keys() - self._names.values())
-        self._finders: dict[Tokens, TokenFinder] = {}
-        self._control_finder = lru_cache(MAX_FINDERS)(self._build_control_finder)
+        self._finders: Recent[TokenFinder] = Recent()
+        self._control_finders: Recent[tuple[Tokens, TokenFinder]] = Recent()
 
     def __reduce__(self) -> tuple[object, ...]:
         # Caches stay behind, so the pickle (and `datasets`' fingerprint) is the same before and after use.
@@ -97,8 +97,8 @@ class Engine(ABC):
     def list_maker(self) -> ListMaker:
         return ListMaker()
 
-    def _table_decoder(self, token_bytes: TokenBytes) -> TableDecoder:
-        return TableDecoder(token_bytes)
+    def _table_decoder(self, token_bytes: TokenBytes, first_bytes: TokenBytes | None = None) -> TableDecoder:
+        return TableDecoder(token_bytes, first_bytes)
 
     @cached_property
     def tokens(self) -> dict[int, str]:
@@ -168,12 +168,9 @@ class Engine(ABC):
 
     def finder(self, as_text: Tokens) -> TokenFinder:
         """Finds the added tokens that are not in `as_text`."""
-        finder = self._finders.get(as_text)
-        if finder is None:
-            if len(self._finders) >= MAX_FINDERS:
-                self._finders.clear()
-            finder = self._finders[as_text] = TokenFinder(t for t in self.added.values() if t.content not in as_text)
-        return finder
+        return self._finders.get(as_text) or self._finders.keep(
+            as_text, TokenFinder(token for token in self.added.values() if token.content not in as_text)
+        )
 
     def _around_added(self, texts: Sequence[str], as_text: Tokens, plain: Callable[[Sequence[str]], Ragged]) -> Ragged:
         return encode_around(texts, self.finder(as_text).find_all(texts), lambda segments, _: plain(segments))
@@ -185,9 +182,10 @@ class Engine(ABC):
         if wrong := [kind.__name__ for kind in kinds if not issubclass(kind, str)]:
             raise TypeError(f"Cannot encode a value of type {wrong[0]}: every text must be a str.")
 
-        return routed(
-            texts, is_protected, lambda plain: encode(plain, {}, as_text), partial(self._encode_chats, encode)
-        )
+        def encode_plain(plain: Sequence[str]) -> Ragged:
+            return encode(list(map(str.__str__, plain)), {}, as_text)
+
+        return routed(texts, is_protected, encode_plain, partial(self._encode_chats, encode))
 
     def _encode_chats(self, encode: Callable[..., Ragged], chats: Sequence[ProtectedText]) -> Ragged:
         control, finder = self._control_of(chats)
@@ -199,11 +197,10 @@ class Engine(ABC):
         """The chats' control tokens, and a finder of those alone."""
         control, *others = {chat.control for chat in chats}
         control = control.union(*others) if others else control
-        return self._control_finder(control)
-
-    def _build_control_finder(self, control: Tokens) -> tuple[Tokens, TokenFinder]:
-        control |= self.specials
-        return control, self.finder(frozenset(self.added.keys() - control))
+        if (found := self._control_finders.get(control)) is None:
+            tokens = control | self.specials
+            found = self._control_finders.keep(control, (tokens, self.finder(frozenset(self.added.keys() - tokens))))
+        return found
 
 
 class SegmentEngine(Engine):

@@ -51,6 +51,12 @@ class Ragged(NamedTuple):
     def rows(self) -> list[Array]:
         return [self.ids[start:end] for start, end in pairwise(self.offsets.tolist())]
 
+    def replaced(self, rows: list[int], others: "Ragged") -> "Ragged":
+        """With the rows of `others` in place of these `rows`."""
+        order = np.arange(len(self.offsets) - 1)
+        order[rows] = len(order) + np.arange(len(rows))
+        return others if len(rows) == len(order) else Ragged.join([self, others]).take(order)
+
     def take(self, rows: Array) -> "Ragged":
         lengths = self.lengths[rows]
         return Ragged(gather(self.ids, self.offsets[rows], lengths), running_total(lengths))

@@ -1,11 +1,14 @@
 """Spread work that releases the GIL over the cores."""
 
 import os
+import sys
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -22,7 +25,18 @@ _CHOSEN_THREADS = ContextVar("threads", default=0)
 
 def core_count() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return min(len(affinity(0)) if affinity else os.cpu_count() or 1, _cpu_quota())
+
+
+@cache
+def _cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that a container may keep busy, by version 2 or 1 of Linux's control groups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = (int(word) for name in names for word in (root / name).read_text().split())
+            if quota > 0:
+                return -(-quota // period)
+    return sys.maxsize
 
 
 @contextmanager
@@ -40,7 +54,8 @@ def thread_count() -> int:
         return chosen
     setting = os.environ.get("PRAGYA_TOK_THREADS")
     if not setting:
-        return min(core_count(), MAX_THREADS)
+        is_off = os.environ.get("TOKENIZERS_PARALLELISM", "true").lower() in ("", "off", "false", "f", "no", "n", "0")
+        return 1 if is_off else min(core_count(), MAX_THREADS)
     if not setting.isdecimal() or int(setting) < 1:
         raise ValueError(f"PRAGYA_TOK_THREADS is {setting!r}. Set it to a whole number from 1 up, or unset it.")
     return int(setting)

@@ -10,7 +10,7 @@ from typing import AnyStr
 
 import numpy as np
 
-from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kinds import export_parts
 from pragya_tok.kinds.base import Kind
@@ -62,7 +62,7 @@ def build_json(pieces: Pieces, size: int, specials: Sequence[str], pattern: str)
     tokens, merges = _learned_tokens(alphabet, learn_merges(*pieces, 256, room_for_merges(size, 256, specials)))
     if clashes := set(specials).intersection(tokens):
         raise ValueError(f"The special token {min(clashes)!r} is also how a learned token is spelled. Choose another.")
-    with suppress(UnsupportedPatternError):
+    with suppress(UnsupportedError):
         pattern = translate(pattern, RUST, ONIGURUMA)
     model = export_parts.bpe({token: id for id, token in enumerate([*specials, *tokens])}, merges)
     added = [AddedToken(token, id) for id, token in enumerate(specials)]

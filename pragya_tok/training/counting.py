@@ -9,11 +9,12 @@ import numpy as np
 
 from pragya_tok.kernel.cutting.automaton import Automaton
 from pragya_tok.kernel.cutting.splitter import BacktrackingError
-from pragya_tok.kernel.loop import BACKTRACKS, empty_block
-from pragya_tok.kernel.packing import pack, table_of_zeros
+from pragya_tok.kernel.structs import SLACK, table_of_zeros
 from pragya_tok.runtime.ragged import Array, gather, running_total
 from pragya_tok.runtime.unicode import to_utf8
 from pragya_tok.training.counting_kernel import (
+    BACKTRACKS,
+    BLOCK_FIELDS,
     COUNT,
     FULL,
     PIECES,
@@ -48,7 +49,7 @@ class Pieces(NamedTuple):
 
 
 def _slots(count: int) -> Array:
-    return table_of_zeros(4 * count, np.uint64).reshape(count, 4)
+    return table_of_zeros(4 * count, np.int64).reshape(count, 4)
 
 
 class Counter:
@@ -56,7 +57,7 @@ class Counter:
 
     def __init__(self, automaton: Automaton, budget: int) -> None:
         self._splitter, self._budget = automaton.splitter, budget
-        self._block = empty_block()
+        self._block = np.zeros(1, BLOCK_FIELDS)[0]
         self._state = np.zeros(5, np.int64)
         self._counts = Counts(_slots(1 << 17), np.zeros(1 << 23, np.uint8), self._state)
         self._has_dropped = False
@@ -66,7 +67,8 @@ class Counter:
         with ThreadPoolExecutor(1) as pool:
             counting: Future[None] | None = None
             for batch in batches:
-                packed = pack(to_utf8(prepare(batch)))
+                parts = to_utf8(prepare(batch))
+                packed = b"".join([*parts, bytes(SLACK)]), running_total(map(len, parts))
                 if counting:
                     counting.result()
                 counting = pool.submit(self._count, *packed)
@@ -102,7 +104,7 @@ class Counter:
         self._refill(self._pieces().commonest(self._budget), len(self._counts.slots))
 
     def _pieces(self) -> Pieces:
-        slots = self._counts.slots.view(np.int64)
+        slots = self._counts.slots
         filled = np.flatnonzero(slots[:, COUNT])
         filled = filled[np.argsort(slots[filled, PLACE])]
         bounds = running_total(slots[filled, PLACE] & 0xFFFF)

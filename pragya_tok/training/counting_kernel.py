@@ -1,17 +1,30 @@
 """The compiled loop that counts distinct pieces."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pragya_tok.kernel.cache import KEY_BYTES, TOP_BYTE, key_of
-from pragya_tok.kernel.cutting.splitter import FREE_RESCANS, RESCANS_PER_BYTE, SPARE_EDGES, Splitter
-from pragya_tok.kernel.hashing import MIX, REMIX, same_bytes
-from pragya_tok.kernel.jit import Bytes, Record, Word, compiled, inlined, int64, prefetch, step, uint64
-from pragya_tok.kernel.loop import BACKTRACKS, BLOCK, split_block
+import numpy as np
+
+from pragya_tok.kernel.compiled.hashing import Bytes, hash_key, home_of, key_of, same_bytes
+from pragya_tok.kernel.compiled.jit import compiled, inlined, step
+from pragya_tok.kernel.compiled.operations import prefetch
+from pragya_tok.kernel.cutting.splitter import (
+    FREE_RESCANS,
+    RESCANS_PER_BYTE,
+    SPARE_EDGES,
+    Splitter,
+    find_pieces,
+    unsigned,
+)
+from pragya_tok.kernel.memory import KEY_BYTES
 from pragya_tok.runtime.ragged import Array
 
+Record = Any  # of BLOCK_FIELDS
+
+BLOCK = 1024
+BLOCK_FIELDS = np.dtype([(name, np.int64, BLOCK + SPARE_EDGES) for name in ("edge", "low", "high", "bucket")])
 # A longer piece is counted in parts, which also bounds the length of a token.
 LONGEST_PIECE = 1024
-DONE, FULL = 0, 1
+DONE, FULL, BACKTRACKS = range(3)
 LOW, HIGH, COUNT, PLACE = range(4)
 PIECES, USED, ROW, AT, RESCANNED = range(5)
 
@@ -24,24 +37,22 @@ class Counts(NamedTuple):
     state: Array  # PIECES and the bytes USED; then how far counting has got in the present texts
 
 
-@inlined
-def _home(slots: Array, low: Word, high: Word) -> Word:
-    return ((low * MIX + high * REMIX) >> uint64(32)) * uint64(len(slots)) >> uint64(32)
+split_block = inlined(find_pieces)
 
 
 @inlined
-def _add(counts: Counts, text: Bytes, start: int, length: int, times: Word) -> None:
+def _add(counts: Counts, text: Bytes, start: int, length: int, times: int) -> None:
     slots = counts.slots
     low, high = key_of(text, start, length)
-    slot = _home(slots, low, high)
+    slot = home_of(hash_key(low, high), len(slots))
     while slots[slot, HIGH]:
         is_same = slots[slot, LOW] == low and slots[slot, HIGH] == high
         if is_same and (
-            length <= KEY_BYTES or same_bytes(text, start, counts.piece_bytes, int64(slots[slot, PLACE]) >> 16, length)
+            length <= KEY_BYTES or same_bytes(text, start, counts.piece_bytes, slots[slot, PLACE] >> 16, length)
         ):
-            slots[slot, COUNT] += uint64(times)
+            slots[slot, COUNT] += times
             return
-        slot = (slot + uint64(1)) & uint64(len(slots) - 1)
+        slot = slot + 1 & len(slots) - 1
     used = counts.state[USED]
     slots[slot, LOW], slots[slot, HIGH], slots[slot, COUNT], slots[slot, PLACE] = low, high, times, used << 16 | length
     for index in range(length):
@@ -61,20 +72,20 @@ def _add_in_parts(counts: Counts, text: Bytes, start: int, stop: int) -> None:
 
 
 @inlined
-def _count_block(counts: Counts, text: Bytes, block: Record, count: Word) -> None:
+def _count_block(counts: Counts, text: Bytes, block: Record, count: int) -> None:
     words = counts.slots.reshape(-1)
     for piece in range(count):
-        low, high = key_of(text, block.edge[piece], block.edge[piece + uint64(1)] - block.edge[piece])
+        low, high = key_of(text, block.edge[piece], block.edge[piece + 1] - block.edge[piece])
         block.low[piece], block.high[piece] = low, high
-        block.bucket[piece] = _home(counts.slots, low, high) * uint64(4)
+        block.bucket[piece] = 4 * home_of(hash_key(low, high), len(counts.slots))
         prefetch(words, block.bucket[piece])
     for piece in range(count):
         at, high = block.bucket[piece], block.high[piece]
         # Most pieces are short, known, and in their home slot.
-        if words[at + uint64(LOW)] == block.low[piece] and words[at + uint64(HIGH)] == high and high >> TOP_BYTE:
-            words[at + uint64(COUNT)] += uint64(1)
+        if words[unsigned(at + LOW)] == block.low[piece] and words[unsigned(at + HIGH)] == high and high > 0:
+            words[unsigned(at + COUNT)] += 1
         else:
-            _add_in_parts(counts, text, block.edge[piece], block.edge[piece + uint64(1)])
+            _add_in_parts(counts, text, block.edge[piece], block.edge[piece + 1])
 
 
 @compiled
@@ -94,7 +105,7 @@ def count_pieces(splitter: Splitter, counts: Counts, text: Bytes, bounds: Array,
             state[AT], state[RESCANNED] = at, state[RESCANNED] + rescanned
             if state[RESCANNED] > RESCANS_PER_BYTE * len(text) + FREE_RESCANS:
                 return BACKTRACKS
-            _count_block(counts, text, block, uint64(count))
+            _count_block(counts, text, block, count)
         state[ROW] += 1
     return DONE
 

@@ -8,7 +8,8 @@ import heapq
 
 import numpy as np
 
-from pragya_tok.kernel.jit import allocating, inlined, prefetch
+from pragya_tok.kernel.compiled.jit import allocating, inlined
+from pragya_tok.kernel.compiled.operations import prefetch
 from pragya_tok.runtime.ragged import Array
 
 NO_PAIR = -1

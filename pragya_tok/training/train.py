@@ -13,9 +13,9 @@ from pragya_tok.corpus.joining import read_whole_words
 from pragya_tok.corpus.options import Reading
 from pragya_tok.corpus.reading import batched
 from pragya_tok.formats.patterns import resolve_pattern
-from pragya_tok.kernel.bpe.vocabulary import MAX_TOKENS
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
-from pragya_tok.kernel.cutting.syntax import UnsupportedPatternError
+from pragya_tok.kernel.cutting.syntax import UnsupportedError
+from pragya_tok.kernel.tables import MAX_TOKENS
 from pragya_tok.kinds.ranks import RUST, check_pattern
 from pragya_tok.kinds.word_bpe.kind import spaced_words, word_automaton
 from pragya_tok.kinds.word_bpe.merges import END_OF_WORD
@@ -120,7 +120,7 @@ def _splitting(preset: Preset, pattern: str) -> tuple[Automaton, Prepare]:
     lossy = ValueError(r"The pattern does not match every character, so text would be lost. End it with |[\s\S].")
     try:
         automaton = compile_pattern(pattern, RUST)
-    except UnsupportedPatternError:
+    except UnsupportedError:
 
         def pieces_of(texts: Sequence[str]) -> list[str]:
             texts = list(map(well_formed, texts))

@@ -7,17 +7,15 @@ import numpy as np
 
 from pragya_tok.kernel.cutting.charsets import CODE_POINTS, Prober
 from pragya_tok.kernel.cutting.splitter import DEAD, MATCH_BACK, SECOND_EDGE, START, Splitter
-from pragya_tok.kernel.cutting.syntax import Chain, Chars, Choice, Node, Peek, Repeat, UnsupportedPatternError, parse
+from pragya_tok.kernel.cutting.syntax import Chain, Chars, Choice, Node, Peek, Repeat, UnsupportedError, parse
 from pragya_tok.runtime.ragged import Array
 from pragya_tok.runtime.threads import parallel_map
-from pragya_tok.runtime.unicode import code_points
 
 MAX_STATES = 2_000
 MAX_NFA_NODES = 2_000
 MAX_SETS = 128
 MAX_CLASSES = 255
 MAX_STEPS = 5_000_000
-CUT_SEARCH = 512
 
 MATCH = 0
 
@@ -25,17 +23,10 @@ MATCH = 0
 @dataclass(frozen=True)
 class Automaton:
     splitter: Splitter
-    # `safe[a, b]`: whatever came before, no match looks from a character of class `a` to one of class `b` after it.
-    safe: Array
+    # By state and class, with the end of the text as the last class: the next state, and whether a match ends first.
+    following: Array
+    accepts: Array
     covers_all_text: bool
-
-    def safe_cut(self, text: str, start: int) -> int | None:
-        """A position shortly after `start` where the two halves give the same pieces as the whole."""
-        points = code_points(text[start : start + CUT_SEARCH])
-        classes = self.splitter.classes[points]
-        is_whole = (points[1:] & 0xFFFFF800 != 0xD800) & (points[:-1] & 0xFFFFF800 != 0xD800)
-        cuts = np.flatnonzero(self.safe[classes[:-1], classes[1:]] & is_whole)
-        return start + 1 + int(cuts[0]) if len(cuts) else None
 
 
 @lru_cache(16)
@@ -43,7 +34,9 @@ def compile_pattern(pattern: str, prober: Prober) -> Automaton:
     nfa = _Nfa(parse(pattern, prober.dialect))
     classes, sets_of_class = _partition(nfa.sets, prober)
     following, accepts = _subsets(nfa, [*sets_of_class, frozenset()])
-    return Automaton(_fold(classes, following, accepts), _safe(following, accepts), _covers(following, accepts))
+    return Automaton(
+        _fold(classes, following, accepts), following, accepts, bool(always_matched(following, accepts).all())
+    )
 
 
 class _Nfa:
@@ -74,7 +67,7 @@ class _Nfa:
 
     def _add(self, targets: list[int], chars: Chars | None = None, peek: bool | None = None) -> int:
         if len(self.tests) > MAX_NFA_NODES or len(self.sets) > MAX_SETS:
-            raise UnsupportedPatternError("it has too many parts")
+            raise UnsupportedError("it has too many parts")
         self.tests.append((self.sets.setdefault(chars, len(self.sets)), peek) if chars else None)
         self.targets.append(targets)
         return len(self.tests) - 1
@@ -122,7 +115,7 @@ def _partition(sets: dict[Chars, int], prober: Prober) -> tuple[Array, list[froz
     starts = np.flatnonzero(changes)
     kinds, kind_of_run = np.unique(np.stack([mask[starts] for mask in masks], 1), axis=0, return_inverse=True)
     if len(kinds) > MAX_CLASSES:
-        raise UnsupportedPatternError(f"it tells more than {MAX_CLASSES} kinds of character apart")
+        raise UnsupportedError(f"it tells more than {MAX_CLASSES} kinds of character apart")
     classes = kind_of_run.ravel().astype(np.uint8).repeat(np.diff(starts, append=CODE_POINTS))
     return classes, [frozenset(np.flatnonzero(kind).tolist()) for kind in kinds]
 
@@ -134,7 +127,7 @@ def _subsets(nfa: _Nfa, columns: list[frozenset[int]]) -> tuple[Array, Array]:
     table = [[(DEAD, False)] * len(columns)]
     while len(table) < len(states):
         if len(states) > MAX_STATES or nfa.steps > MAX_STEPS:
-            raise UnsupportedPatternError(f"it needs more than {MAX_STATES:,} states")
+            raise UnsupportedError(f"it needs more than {MAX_STATES:,} states")
         row = []
         for sets in columns:
             accepts, threads = nfa.step(states[len(table)], sets)
@@ -154,33 +147,25 @@ def _fold(classes: Array, following: Array, accepts: Array) -> Splitter:
 
     kinds, kind_of_byte = np.unique(classes[:0x80], return_inverse=True)
     if len(kinds) ** 2 * following.shape[1] > MAX_STEPS:
-        raise UnsupportedPatternError("it has too many states for the kinds of character that it tells apart")
+        raise UnsupportedError("it has too many states for the kinds of character that it tells apart")
     first = (kinds[:, None, None], np.arange(following.shape[1]))
     second = (kinds[None, :, None], following[first])
     back = np.where(accepts[second], 1, 2 * accepts[first])
     pair_flags = edges[first] | edges[second] << SECOND_EDGE | back << MATCH_BACK
+    states, pair_classes = following.shape[1], len(following) + kind_of_byte[:, None] * len(kinds) + kind_of_byte
     return Splitter(
         classes=np.append(classes, np.uint8(len(following) - 1)),
-        pair_classes=(len(following) + kind_of_byte[:, None] * len(kinds) + kind_of_byte).astype(np.uint16).ravel(),
-        following=np.vstack([following, *following[second]]).astype(np.uint16, order="C"),
-        flags=np.vstack([edges | accepts << MATCH_BACK, *pair_flags]).astype(np.uint8, order="C"),
+        pair_rows=(pair_classes * states).astype(np.uint32).ravel(),
+        following=np.vstack([following, *following[second]]).astype(np.uint16, order="C").ravel(),
+        flags=np.vstack([edges | accepts << MATCH_BACK, *pair_flags]).astype(np.uint8, order="C").ravel(),
+        states=states,
     )
 
 
-def _safe(following: Array, accepts: Array) -> Array:
-    like_the_end = (following == DEAD) & (accepts == accepts[:, -1:])
-    return np.array([like_the_end[following[:, first]].all(0) for first in range(following.shape[1])])
-
-
-def _covers(following: Array, accepts: Array) -> bool:
-    """Whether a match starts at every character of every text."""
-    unmatched = set(following[START, :-1].tolist())
-    pending = list(unmatched)
-    while pending:
-        state = pending.pop()
-        if not accepts[state, -1]:
-            return False
-        reached = set(following[state, :-1][~accepts[state, :-1]].tolist()) - unmatched
-        unmatched |= reached
-        pending.extend(reached)
-    return True
+def always_matched(following: Array, accepts: Array) -> Array:
+    """By class, but for the end of the text: whether a match starts at such a character, whatever follows it."""
+    # A state is sure if the end of the text ends a match there, and each character does or leads to a sure state.
+    is_sure, count = accepts[:, -1], -1
+    while count != (count := is_sure.sum()):
+        is_sure = is_sure & (accepts | is_sure[following])[:, :-1].all(1)
+    return is_sure[following[START, :-1]]

@@ -1,6 +1,6 @@
 """Find a pattern's pieces in UTF-8. This is plain Python, which runs as it is until the kernel compiles it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,9 +23,10 @@ class Splitter(NamedTuple):
     """
 
     classes: Array  # by code point; the last is that of the end of the text
-    pair_classes: Array  # by two ASCII characters, seven bits each
-    following: Array  # by class and state: the next state
+    pair_rows: Array  # by two ASCII characters, seven bits each: their class times `states`
+    following: Array  # by class times `states`, plus a state: the next state
     flags: Array  # likewise
+    states: int
 
 
 def unsigned(index: int) -> int:
@@ -41,7 +42,7 @@ def find_pieces(
     Returns their count, where to go on (past a character that no match covers), and the bytes read twice.
     Edges are always written and only sometimes counted, which keeps the length of words out of the branches.
     """
-    classes, pair_classes, following, flags = splitter
+    classes, pair_rows, following, flags, states = splitter
     at = matched = edges[0] = start
     found, state, rescanned = 1, START, 0
     while found <= wanted and rescanned <= FREE_RESCANS:
@@ -51,8 +52,8 @@ def find_pieces(
             first, second = text[unsigned(at)], text[unsigned(at + 1)]
             if first | second >= 0x80:
                 break
-            kind = pair_classes[unsigned(first << 7 | second)]
-            flag, state = flags[kind, unsigned(state)], following[kind, unsigned(state)]
+            place = unsigned(pair_rows[unsigned(first << 7 | second)] + state)
+            flag, state = flags[place], following[place]
             edges[unsigned(found)] = at
             found += flag & 1
             edges[unsigned(found)] = at + 1
@@ -69,8 +70,8 @@ def find_pieces(
                     point, width = (point & 0x3FF) << 6 | text[unsigned(at + 2)] & 0x3F, 3
                     if lead >= 0xF0:
                         point, width = (point & 0x7FFF) << 6 | text[unsigned(at + 3)] & 0x3F, 4
-            kind = classes[unsigned(point)]
-            flag, state = flags[kind, unsigned(state)], following[kind, unsigned(state)]
+            place = unsigned(classes[unsigned(point)] * states + state)
+            flag, state = flags[place], following[place]
             edges[unsigned(found)] = at
             found += flag & 1
             matched = at if flag else matched
@@ -91,19 +92,15 @@ def find_pieces(
     return found - 1, edges[found - 1], rescanned
 
 
-def piece_spans(
-    splitter: Splitter, text: bytes, compiled_finder: Callable[..., tuple[int, int, int]] | None = None
-) -> Array:
+def piece_spans(splitter: Splitter, text: bytes) -> Array:
     """The start and end of every piece of one text."""
     edges = np.zeros(min(len(text), 1 << 16) + SPARE_EDGES, np.int64)
     # Plain Python reads a memoryview many times faster than an array, and gets ints that cannot overflow.
-    tables, places = (splitter, edges) if compiled_finder else ([table.data for table in splitter], edges.data)
+    tables = [*(table.data for table in splitter[:4]), splitter.states]
     blocks = [np.empty((0, 2), np.int64)]
     at, allowance = 0, RESCANS_PER_BYTE * len(text) + FREE_RESCANS
     while at < len(text):
-        count, at, rescanned = (compiled_finder or find_pieces)(
-            tables, text, at, len(text), places, len(edges) - SPARE_EDGES
-        )
+        count, at, rescanned = find_pieces(tables, text, at, len(text), edges.data, len(edges) - SPARE_EDGES)
         blocks.append(np.array([edges[:count], edges[1 : count + 1]]).T)
         allowance -= rescanned
         if allowance < 0:

@@ -13,8 +13,8 @@ from pragya_tok.runtime.validation import MAX_PATTERN_LENGTH
 MAX_NESTING = 40
 
 
-class UnsupportedPatternError(ValueError):
-    """The pattern may be valid, but only its reference library can run it."""
+class UnsupportedError(ValueError):
+    """A pattern or a vocabulary may be valid, but only its reference library can run it."""
 
 
 class Dialect(Enum):
@@ -72,13 +72,13 @@ _FOLDS_TO_MANY = re.compile(r"s[st]|f[fil]|[^\x00-\x7f]|\[\^|\\[pPwWSDxu]|\.", r
 
 def parse(pattern: str, dialect: Dialect) -> Node:
     if len(pattern) > MAX_PATTERN_LENGTH:
-        raise UnsupportedPatternError(f"it is longer than {MAX_PATTERN_LENGTH:,} characters")
+        raise UnsupportedError(f"it is longer than {MAX_PATTERN_LENGTH:,} characters")
     parser = _Parser(f"(?i:{pattern[4:]})" if pattern.startswith("(?i)") else pattern, dialect)
     node = parser.choice(fold=False, depth=0)
     if parser.at < len(parser.pattern):
         parser.refuse()
     if can_be_empty(node):
-        raise UnsupportedPatternError("it can match empty text")
+        raise UnsupportedError("it can match empty text")
     return node
 
 
@@ -98,7 +98,7 @@ class _Parser:
         self.pattern, self.dialect, self.at = pattern, dialect, 0
 
     def refuse(self) -> NoReturn:
-        raise UnsupportedPatternError(f"{self.pattern[self.at : self.at + 12]!r} is outside the supported syntax")
+        raise UnsupportedError(f"{self.pattern[self.at : self.at + 12]!r} is outside the supported syntax")
 
     def skip(self, text: str) -> bool:
         found = self.pattern.startswith(text, self.at)
@@ -174,7 +174,7 @@ class _Parser:
         if not self.skip(")"):
             self.refuse()
         if kind == "?i:" and self.dialect is Dialect.ONIGURUMA and _FOLDS_TO_MANY.search(self.pattern, start, self.at):
-            raise UnsupportedPatternError("it ignores case where one character can stand for several")
+            raise UnsupportedError("it ignores case where one character can stand for several")
         match kind, inner:
             case "?=" | "?!", Chars() as chars:
                 return Peek(chars, wanted=kind == "?=")

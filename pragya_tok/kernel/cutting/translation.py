@@ -8,7 +8,7 @@ from pragya_tok.runtime.ragged import Array
 
 
 def translate(pattern: str, source: Prober, target: Prober) -> str:
-    """The pattern itself where both engines read it alike. Raises `UnsupportedPatternError`."""
+    """The pattern itself where both engines read it alike. Raises `UnsupportedError`."""
     tree = parse(pattern, source.dialect)
     speller = _Speller(source, target)
     respelled = speller.spell(tree)

@@ -1,7 +1,7 @@
 """SentencePiece models, on their own library."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -29,10 +29,11 @@ from pragya_tok.kinds.sentence_piece.model_proto import (
     with_changed_pieces,
 )
 from pragya_tok.runtime.added_tokens import NO_TOKENS, AddedToken, Edges, Tokens, encode_around
-from pragya_tok.runtime.decoding import ContextDecoder, Decoder, TableDecoder
+from pragya_tok.runtime.decoding import ContextDecoder, Decoder
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
 from pragya_tok.runtime.ragged import ID, Array, Ragged
+from pragya_tok.runtime.recent import Recent
 from pragya_tok.runtime.threads import SMALLEST_SHARE, thread_count
 from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import Json, library_errors, vocabulary_size
@@ -62,7 +63,7 @@ class SentencePieceEngine(Engine):
         added = [AddedToken(self._pieces[id], id) for id in special]
         added += [AddedToken(self._pieces[id], id, special=False, normalized=True) for id in user_defined]
         self._user_defined = frozenset(self._pieces[id] for id in user_defined)
-        self._variant = lru_cache(8)(self._build_variant)
+        self._variants: Recent[SentencePieceProcessor] = Recent(8)
         return vocabulary_size(self._pieces, ids), added
 
     def _read_settings(self, data: bytes) -> set[int]:
@@ -73,13 +74,13 @@ class SentencePieceEngine(Engine):
         trainer, normalizer, denormalizer = (
             dict(proto_fields(b"".join(messages.get(number, [])))) for number in (TRAINER, NORMALIZER, DENORMALIZER)
         )
-        self._model_type = trainer.get(MODEL_TYPE, UNIGRAM)
-        self.model_type = "BPE" if self._model_type == BPE else "Unigram"
-        self._charsmap = normalizer.get(CHARSMAP, b"")
+        self.proto_type = trainer.get(MODEL_TYPE, UNIGRAM)
+        self.model_type = "BPE" if self.proto_type == BPE else "Unigram"
+        self.charsmap = normalizer.get(CHARSMAP, b"")
         self.adds_prefix_space = bool(normalizer.get(DUMMY_PREFIX, True))
-        self._strips = bool(normalizer.get(REMOVE_EXTRA_WHITESPACE, True))
-        self._is_suffixed = bool(trainer.get(WHITESPACE_AS_SUFFIX))
-        self._is_unusual = self._is_suffixed or bool(denormalizer.get(CHARSMAP))
+        self.strips = bool(normalizer.get(REMOVE_EXTRA_WHITESPACE, True))
+        self.is_suffixed = bool(trainer.get(WHITESPACE_AS_SUFFIX))
+        self._is_unusual = self.is_suffixed or bool(denormalizer.get(CHARSMAP))
         mark = proto_field(PIECE_TYPE, USER_DEFINED)
         likely = ((id, piece) for id, piece in enumerate(messages[PIECE]) if mark in piece)
         return {id for id, piece in likely if dict(proto_fields(piece)).get(PIECE_TYPE) == USER_DEFINED}
@@ -97,7 +98,7 @@ class SentencePieceEngine(Engine):
 
     def exported_added(self) -> list[AddedToken]:
         """`tokenizers` would normalise the text on each side of an added token as if it were a text of its own."""
-        return [token for token in self.added.values() if token.special or not (self.adds_prefix_space or self._strips)]
+        return [token for token in self.added.values() if token.special or not (self.adds_prefix_space or self.strips)]
 
     def _build_variant(self, as_text: Tokens, has_prefix: bool) -> SentencePieceProcessor:
         # No text yields a control piece.
@@ -108,15 +109,17 @@ class SentencePieceEngine(Engine):
 
     def _library_for(self, as_text: Tokens, has_prefix: bool) -> SentencePieceProcessor:
         pieces = as_text & self._user_defined if self._user_defined else NO_TOKENS
-        return self._variant(pieces, has_prefix) if pieces or has_prefix != self.adds_prefix_space else self.sp_model
+        if not pieces and has_prefix == self.adds_prefix_space:
+            return self.sp_model
+        return self._variants.get(key := (pieces, has_prefix)) or self._variants.keep(key, self._build_variant(*key))
 
     def _spacing(self, segment: str, edges: Edges) -> tuple[bool, bool]:
         """Whether a segment gets the dummy space, and whether a stripped one has to be put back at its other end."""
-        opens, closes = (self._strips and end.isspace() for end in (segment[:1], segment[-1:]))
-        if self._is_suffixed:
+        opens, closes = (self.strips and end.isspace() for end in (segment[:1], segment[-1:]))
+        if self.is_suffixed:
             return closes if edges.before_token else self.adds_prefix_space, opens and edges.after_token
         # A space that a template writes after a token, as in "[INST] Hi", is the dummy prefix spelled out.
-        is_spelled_out = edges.after_token and segment[:1] == " " and not self._strips
+        is_spelled_out = edges.after_token and segment[:1] == " " and not self.strips
         return (
             opens if edges.after_text else self.adds_prefix_space and not is_spelled_out,
             closes and edges.before_token,
@@ -146,9 +149,9 @@ class SentencePieceEngine(Engine):
             for row, ids in zip(others, run_library(list(others.values()), not self.adds_prefix_space), strict=True):
                 rows[row] = ids
             for row in (row for row, (_, is_lost) in spacings.items() if is_lost and SPACE in self.vocab):
-                at = 0 if self._is_suffixed else len(segments[row]) - 1
+                at = 0 if self.is_suffixed else len(segments[row]) - 1
                 space = (self.vocab[SPACE], at, at + 1, 1) if as_table else self.vocab[SPACE]
-                rows[row] = np.insert(rows[row], 0 if self._is_suffixed else len(rows[row]), space, axis=0)
+                rows[row] = np.insert(rows[row], 0 if self.is_suffixed else len(rows[row]), space, axis=0)
             return Ragged.from_arrays(rows, 4 * as_table)
 
         return encode_around(texts, self.finder(as_text | self._user_defined).find_all(texts), encode)
@@ -163,14 +166,14 @@ class SentencePieceEngine(Engine):
         is_byte, opens_word = self._traits[:, table[:, TOKEN]]
         # The library gives all but the last byte of a character no width.
         table[:, END] += is_byte & (table[:, START] == table[:, END])
-        table[:, WORD] = np.roll(opens_word, 1) if self._is_suffixed else opens_word
+        table[:, WORD] = np.roll(opens_word, 1) if self.is_suffixed else opens_word
         table[:1, WORD] = 1
         return table
 
     @cached_property
     def _traits(self) -> Array:
         """By id: whether the piece is a byte, and whether it holds the space between two words."""
-        end = -1 if self._is_suffixed else 0
+        end = -1 if self.is_suffixed else 0
         return np.array([(self.sp_model.is_byte(id), piece[end] == SPACE) for id, piece in enumerate(self._pieces)]).T
 
     def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, limit: int | None) -> Ragged:
@@ -190,24 +193,25 @@ class SentencePieceEngine(Engine):
             library = tokenizers.Tokenizer(tokenizers.models.WordLevel(self.vocab))
             library.decoder = tokenizers.decoders.Decoder.custom(self)
             return ContextDecoder(library, range(self.size))
-        return TableDecoder(self._token_bytes, self._first_bytes if self.adds_prefix_space or self._strips else None)
+        pieces, specials, model = self._pieces, self.specials, self.sp_model
+
+        def token_bytes(id: int) -> bytes | None:
+            if not 0 <= id < len(pieces):
+                return None
+            if model.is_byte(id):
+                return bytes.fromhex(pieces[id][3:5])
+            return (pieces[id] if pieces[id] in specials else pieces[id].replace(SPACE, " ")).encode()
+
+        def first_bytes(id: int) -> bytes | None:
+            if pieces[id] in specials and not model.is_unknown(id):
+                return None
+            data = token_bytes(id)
+            return data[1:] if data and pieces[id][0] == SPACE else data
+
+        return self._table_decoder(token_bytes, first_bytes if self.adds_prefix_space or self.strips else None)
 
     def decode_chain(self, pieces: list[str]) -> list[str]:
         """SentencePiece's own decoding, as `tokenizers` calls a custom decoder."""
         # It prints a string that is not one of its pieces as it is, so the marker gets special tokens through.
         marked = [f"\0{piece}" if piece in self.specials else piece for piece in pieces]
         return [self.sp_model.decode_pieces(marked).replace("\0", "")] if pieces else []
-
-    def _token_bytes(self, id: int) -> bytes | None:
-        if not 0 <= id < self.size:
-            return None
-        piece = self._pieces[id]
-        if self.sp_model.is_byte(id):
-            return bytes.fromhex(piece[3:5])
-        return (piece if piece in self.specials else piece.replace(SPACE, " ")).encode()
-
-    def _first_bytes(self, id: int) -> bytes | None:
-        if self._pieces[id] in self.specials and not self.sp_model.is_unknown(id):
-            return None
-        data = self._token_bytes(id)
-        return data[1:] if data and self._pieces[id][0] == SPACE else data

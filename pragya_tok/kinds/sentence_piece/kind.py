@@ -2,15 +2,22 @@
 
 import base64
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+import sentencepiece
+
+from pragya_tok.kernel.recipe import Recipe
 from pragya_tok.kinds import export_parts
 from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.config_tokens import listed_tokens, named_tokens
 from pragya_tok.kinds.sentence_piece import model_proto as proto
 from pragya_tok.kinds.sentence_piece.engine import SPACE, SentencePieceEngine
-from pragya_tok.runtime.added_tokens import AddedToken
+from pragya_tok.kinds.sentence_piece.recipe import recipe_of
+from pragya_tok.runtime.added_tokens import AddedToken, Edges, Tokens
 from pragya_tok.runtime.core import NoExportError
+from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
+from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.runtime.validation import Json, vocabulary_size
 
 _FIRST_PIECE = re.compile(rb"\n[\x03-\x7f]\n[\x01-\x7d][^\x15]{1,125}\x15", re.DOTALL)
@@ -27,22 +34,22 @@ class SentencePiece(Kind, SentencePieceEngine):
 
     @property
     def is_lossless(self) -> bool:
-        return self._has_bytes and not self._charsmap and not self._strips
+        return self._has_bytes and not self.charsmap and not self.strips
 
     @property
     def _has_bytes(self) -> bool:
         return self.sp_model.is_byte(self.sp_model.piece_to_id("<0x00>"))
 
     def export(self) -> Json:
-        if self._is_unusual or self._model_type not in (proto.UNIGRAM, proto.BPE):
+        if self._is_unusual or self.proto_type not in (proto.UNIGRAM, proto.BPE):
             raise NoExportError("tokenizers has no model like this SentencePiece one")
         normalizers: list[Json] = []
         decoders = [export_parts.replace(" ", String=SPACE), {"type": "ByteFallback"}, {"type": "Fuse"}]
-        if self._charsmap:
+        if self.charsmap:
             normalizers.append(
-                {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(self._charsmap).decode()}
+                {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(self.charsmap).decode()}
             )
-        if self._strips:
+        if self.strips:
             normalizers.append(export_parts.replace("", Regex=rf"\A +|(?<![ {SPACE}])[ {SPACE}]+\z|(?<= ) +"))
         if self.adds_prefix_space:
             normalizers.append({"type": "Prepend", "prepend": SPACE})
@@ -55,7 +62,7 @@ class SentencePiece(Kind, SentencePieceEngine):
             pieces = "|".join(map(_escaped, sorted(kept_whole, key=lambda piece: (-len(piece), piece))))
             steps = [export_parts.split(pieces), export_parts.split(r"\A<(?=0x\h\h>\z)")]
             stages["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
-            model |= {"ignore_merges": True} if self._model_type == proto.BPE else {}
+            model |= {"ignore_merges": True} if self.proto_type == proto.BPE else {}
         return export_parts.document(
             self,
             model,
@@ -66,7 +73,7 @@ class SentencePiece(Kind, SentencePieceEngine):
 
     def _exported_model(self) -> Json:
         scores, unknown = [self.sp_model.get_score(id) for id in range(self.size)], self.sp_model.unk_id()
-        if self._model_type == proto.UNIGRAM:
+        if self.proto_type == proto.UNIGRAM:
             vocab = list(map(list, zip(self._pieces, scores, strict=True)))
             return {"type": "Unigram", "unk_id": unknown, "vocab": vocab, "byte_fallback": self._has_bytes}
         by_score = sorted(range(self.size), key=lambda id: -scores[id])
@@ -74,6 +81,37 @@ class SentencePiece(Kind, SentencePieceEngine):
         ordinary = [piece for piece in pieces if piece not in self.added]
         options = {"unk_token": self._pieces[unknown], "fuse_unk": True, "byte_fallback": self._has_bytes}
         return export_parts.bpe(self.vocab, export_parts.every_split(ordinary, ordinary), **options)
+
+    def recipe(self) -> Recipe:
+        return recipe_of(self)
+
+    def library_version(self) -> str:
+        return sentencepiece.__version__
+
+    def _encode(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, limit: int | None) -> Ragged:
+        # A model that strips has rules of its own for the spaces beside a token, which the kernel lacks.
+        return (
+            self._run(texts, edges, as_text, False)
+            if edges and self.strips
+            else super()._encode(texts, edges, as_text, limit)
+        )
+
+    def _offsets(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, words: bool) -> Ragged:
+        return (
+            self._run(texts, edges, as_text, True)
+            if edges and self.strips
+            else super()._offsets(texts, edges, as_text, words)
+        )
+
+    def _kernel_table(self, table: Ragged) -> Ragged:
+        """To sentencepiece a token ends where the next one starts, and a word starts with each space."""
+        rows, is_first = table.ids, np.zeros(len(table.ids) + 1, bool)
+        is_first[table.offsets] = True
+        rows[:, END] = np.where(is_first[1:], rows[:, END], np.roll(rows[:, START], -1))
+        is_byte, opens_word = self._traits[:, rows[:, TOKEN]]
+        rows[:, END] += is_byte & (rows[:, START] == rows[:, END])
+        rows[:, WORD] |= opens_word
+        return table
 
     def configured(self, config: Json) -> "SentencePiece":
         """The config's added tokens become pieces. An id of the model's own that the config names anew is renamed."""

@@ -1,7 +1,7 @@
 """Decode a `tokenizer.json`'s ids from a table wherever its decoder allows, which is many times faster."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 
 import tokenizers
 
@@ -28,7 +28,12 @@ def byte_level_bytes(engine: Engine, pieces: Container[str]) -> TokenBytes:
     return token_bytes
 
 
-def other_decoder(tokens: Mapping[int, str], library: tokenizers.Tokenizer, steps: list[Json]) -> Decoder:
+def other_decoder(
+    tokens: Mapping[int, str],
+    library: tokenizers.Tokenizer,
+    steps: list[Json],
+    table_decoder: Callable[..., TableDecoder],
+) -> Decoder:
     kinds = [step["type"] for step in steps]
     fused = kinds.index("Fuse") if "Fuse" in kinds else len(kinds)
     only_strips_start = all(
@@ -46,4 +51,4 @@ def other_decoder(tokens: Mapping[int, str], library: tokenizers.Tokenizer, step
             return bytes.fromhex(byte[1])
         return join([*before, token])[len(before) :].encode()
 
-    return TableDecoder(lambda id: bytes_after(["x"], id), lambda id: bytes_after([], id))
+    return table_decoder(lambda id: bytes_after(["x"], id), lambda id: bytes_after([], id))

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -26,6 +26,7 @@ from pragya_tok.runtime.framing import Framing
 from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
 from pragya_tok.runtime.post_processor import framing_of, steps_of
 from pragya_tok.runtime.ragged import ID, Ragged, gather, routed, running_total
+from pragya_tok.runtime.recent import Recent
 from pragya_tok.runtime.tokenizers_versions import IS_COMPILED, encode_ids, library_of
 from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import Json, json_field, library_errors, parse_json, vocabulary_size
@@ -61,7 +62,7 @@ class JsonEngine(Engine):
         self._pre_tokenizers = steps_of(document.get("pre_tokenizer"))
         self._is_byte_level = any(step["type"] == "ByteLevel" for step in self._pre_tokenizers)
         self.adds_prefix_space = adds_prefix_space(document)
-        self._library_without = lru_cache(4)(self._build_without)
+        self._variants: Recent[tokenizers.Tokenizer] = Recent(4)
         found = self.library.get_added_tokens_decoder().items()
         added = [AddedToken(token.content, id, *(getattr(token, flag) for flag in FLAGS)) for id, token in found]
         # The library looks for these tokens in the normalised text, or by their neighbours, which our finder cannot do.
@@ -112,12 +113,14 @@ class JsonEngine(Engine):
         steps = steps_of(self.stages["decoder"])
         if [step["type"] for step in steps] == ["ByteLevel"]:
             return self._table_decoder(byte_level_bytes(self, self._pieces_added))
-        return other_decoder(self.tokens, self.library, steps)
+        return other_decoder(self.tokens, self.library, steps, self._table_decoder)
 
-    def _build_without(self, as_text: Tokens) -> tokenizers.Tokenizer:
+    def _library_without(self, as_text: Tokens) -> tokenizers.Tokenizer:
         """The library's own switch would still let the model, or a normalizer, make these tokens out of text."""
         if not as_text:
             return self.library
+        if library := self._variants.get(as_text):
+            return library
         names = {token: f"{_UNGUESSABLE}{number}{_UNGUESSABLE}" for number, token in enumerate(as_text)}
         # In a byte-level model, a piece such as `é` is one byte of other characters, and has to stay.
         pieces = {token: name for token, name in names.items() if is_own_text(token) or not self._is_byte_level}
@@ -126,7 +129,7 @@ class JsonEngine(Engine):
         document["added_tokens"] = [token for token in document["added_tokens"] if token["content"] not in kept]
         # tokenizers gives this the next free id, whatever the file says.
         document["added_tokens"].append({"id": self.size, **AddedToken(_UNGUESSABLE, 0, special=False).flags()})
-        return library_of(json.dumps(document))
+        return self._variants.keep(as_text, library_of(json.dumps(document)))
 
     def _run(self, texts: Sequence[str], edges: Mapping[int, Edges], as_text: Tokens, as_table: bool) -> Ragged:
         if as_table and IS_COMPILED:

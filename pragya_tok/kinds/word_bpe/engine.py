@@ -3,17 +3,17 @@
 import re
 from array import array
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import accumulate, chain, repeat
 
 import numpy as np
 
 from pragya_tok.kinds.word_bpe.merges import END_OF_WORD, OrderedMerges, Pair
 from pragya_tok.runtime.added_tokens import AddedToken
-from pragya_tok.runtime.decoding import Decoder, Ids, Skipped, StreamDecoder
+from pragya_tok.runtime.decoding import Decoder, Ids, Skipped, StreamDecoder, TableDecoder
 from pragya_tok.runtime.engine import SegmentEngine
 from pragya_tok.runtime.offsets import END, START, WORD
 from pragya_tok.runtime.ragged import ID, Array, Ragged
+from pragya_tok.runtime.recent import Recent
 from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import MAX_ID, check_token_strings, json_field, parse_json, vocabulary_size
 
@@ -52,15 +52,16 @@ class WordBpeEngine(SegmentEngine):
         # Special strings are cut out first, so a merge that makes one could only act on text that must stay text.
         pairs = _pairs(json_field(document, "merges", list))
         self.merges = OrderedMerges([pair for pair in pairs if "".join(pair) not in specials])
-        self._cached_ids = lru_cache(CACHED_WORDS)(self._word_ids)
-        self._cached_table = lru_cache(CACHED_WORDS)(self._word_table)
+        self._known_ids: Recent[list[int]] = Recent(CACHED_WORDS)
+        self._known_tables: Recent[bytes] = Recent(CACHED_WORDS)
         return size, (AddedToken(token, vocab[token]) for token in specials)
 
     def _id(self, symbol: str) -> int:
         return self._ids.get(symbol, self._unknown)
 
     def _word_ids(self, word: str) -> list[int]:
-        return list(map(self._id, self.merges.apply([*word, END_OF_WORD])))
+        ids = list(map(self._id, self.merges.apply([*word, END_OF_WORD])))
+        return self._known_ids.keep(word, ids) if len(word) <= LONGEST_CACHED else ids
 
     def _ordinary_tokens(self) -> dict[int, str]:
         return {id: token for token, id in self._ids.items()}
@@ -72,7 +73,7 @@ class WordBpeEngine(SegmentEngine):
 
     def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
         def ids_of(word: str) -> list[int]:
-            return self._cached_ids(word) if len(word) <= LONGEST_CACHED else self._word_ids(word)
+            return self._known_ids.get(word) or self._word_ids(word)
 
         rows = (list(chain.from_iterable(map(ids_of, well_formed(text).split()))) for text in texts)
         return self._checked(Ragged.from_lists(rows))
@@ -89,13 +90,12 @@ class WordBpeEngine(SegmentEngine):
         symbols = self.merges.apply([*word, END_OF_WORD])
         places = [min(place, len(word)) for place in accumulate(map(len, symbols), initial=0)]
         rows = zip(map(self._id, symbols), places, places[1:], chain([1], repeat(0)), strict=False)
-        return array("i", chain.from_iterable(rows)).tobytes()
+        table = array("i", chain.from_iterable(rows)).tobytes()
+        return self._known_tables.keep(word, table) if len(word) <= LONGEST_CACHED else table
 
     def _plain_offsets(self, texts: Sequence[str], words: bool) -> Ragged:
         def table_of(text: str) -> Array:
-            tables = b"".join(
-                self._cached_table(w) if len(w) <= LONGEST_CACHED else self._word_table(w) for w in text.split()
-            )
+            tables = b"".join(self._known_tables.get(word) or self._word_table(word) for word in text.split())
             table = np.frombuffer(tables, ID).reshape(-1, 4).copy()
             starts = np.array([word.start() for word in re.finditer(r"\S+", text)], ID)
             table[:, START : END + 1] += starts[table[:, WORD].cumsum() - 1, None]
@@ -105,8 +105,8 @@ class WordBpeEngine(SegmentEngine):
 
 
 class _WordDecoder(Decoder):
-    def __init__(self, table: Decoder) -> None:
-        self._table = table
+    def __init__(self, table: TableDecoder) -> None:
+        self._table, self.token_bytes = table, table.token_bytes
 
     def decode(self, ids: Sequence[int], skipped: Skipped) -> str:
         return _BEFORE_PUNCTUATION.sub("", self._table.decode(ids, skipped).strip())

@@ -2,33 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
-import numpy as np
-
-from pragya_tok.kernel.bpe.vocabulary import Merges
-from pragya_tok.kernel.cutting.automaton import CUT_SEARCH, Automaton, compile_pattern
+from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
 from pragya_tok.kernel.cutting.charsets import Prober
 from pragya_tok.kernel.cutting.syntax import Dialect
-from pragya_tok.kernel.switch import KernelInputs
+from pragya_tok.kernel.recipe import Append, Bpe, FindTokens, Recipe, Split
+from pragya_tok.kernel.tables import RARE
 from pragya_tok.kinds import export_parts
 from pragya_tok.kinds.base import Kind, unreachable_token
 from pragya_tok.kinds.word_bpe.engine import NO_UNKNOWN, UNKNOWN, WordBpeEngine, spaced
 from pragya_tok.kinds.word_bpe.merges import END_OF_WORD, live_merges
-from pragya_tok.runtime.added_tokens import WHITESPACE, Tokens
+from pragya_tok.runtime.added_tokens import WHITESPACE, AddedToken
 from pragya_tok.runtime.core import NoExportError
-from pragya_tok.runtime.ragged import Ragged, routed
 from pragya_tok.runtime.validation import Json, has_keys, parse_json
 
-# An id that no vocabulary has, which the kernel gives for the later bytes of an unknown character.
-_LEFT_OVER = NO_UNKNOWN + 1
 _SPACES = WHITESPACE + "\x1c\x1d\x1e\x1f"
 _PYTHON = Prober(Dialect.RUST, lambda pattern, text: "".join(re.findall(pattern, text)))
 
 
 def spaced_words(text: str) -> str:
-    """The text as the kernel reads it, with one space after each word."""
+    """The text as training reads it, with one space after each word."""
     return " ".join([*text.split(), ""])
 
 
@@ -86,38 +81,22 @@ class WordBpe(Kind, WordBpeEngine):
                 include([made := made + part])
         return WordBpe(json.dumps(document, ensure_ascii=False).encode())
 
-    def kernel_inputs(self) -> KernelInputs:
-        """Merges of bytes put each known character together before any of the vocabulary's own apply."""
-        live = live_merges(self.merges)
-        known = sorted({char for token in chain(self._ids, *live) for char in token if not char.isascii()})
-        ids = {char.encode()[:end]: self._unknown for char in known for end in range(2, len(char.encode()))}
-        ids |= {char.encode(): self._id(char) for char in known}
-        merges = [(token, id, len(token) - 1) for token, id in ids.items()]
-        merges += [((a + spaced(b)).encode(), self._id(a + b), len(a.encode())) for a, b in live if " " not in a + b]
-        ascii_ids = [self._id(END_OF_WORD if byte == 0x20 else chr(byte)) for byte in range(0x80)]
-        tokens, token_ids, splits = zip(*merges, strict=True) if merges else ((), (), ())
-        byte_ids = ascii_ids + [_LEFT_OVER] * 0x40 + [self._unknown] * 0x40
-        return word_automaton(), Merges(byte_ids, tokens, token_ids, splits, whole_pieces=False)
+    def recipe(self) -> Recipe:
+        live = [(left, right) for left, right in live_merges(self.merges) if " " not in left + right]
 
-    def _plain_cut(self, text: str, start: int) -> int | None:
-        return next((at for at in range(start, min(start + CUT_SEARCH, len(text))) if text[at].isspace()), None)
+        def id_of(symbol: str) -> int:
+            return RARE if self._id(symbol) == NO_UNKNOWN else self._id(symbol)
 
-    def _encode_one(self, text: str, as_text: Tokens) -> list[int]:
-        kernel = self.switch.encoder
-        if kernel and END_OF_WORD not in text and self._unknown != NO_UNKNOWN:
-            return [id for id in kernel.encode_one(spaced_words(text)) if id != _LEFT_OVER]
-        return super()._encode_one(text, as_text)
-
-    def _encode_plain(self, texts: Sequence[str], limit: int | None = None) -> Ragged:
-        kernel = self.switch.encoder or self.switch.after(sum(map(len, texts)))
-        if not kernel:
-            return super()._encode_plain(texts)
-
-        def on_kernel(texts: Sequence[str]) -> Ragged:
-            ids, offsets = kernel.encode(list(map(spaced_words, texts)))
-            is_left_over = ids == _LEFT_OVER
-            kept = Ragged(ids[~is_left_over], offsets - np.searchsorted(np.flatnonzero(is_left_over), offsets))
-            return self._checked(kept)
-
+        characters = sorted(set(chain.from_iterable(chain(self._ids, *live))))
+        model = Bpe(
+            [],
+            [(left + spaced(right)).encode() for left, right in live],
+            [id_of(left + right) for left, right in live],
+            [len(left.encode()) for left, _ in live],
+            alphabet={char: id_of(char) for char in characters} | {" ": id_of(END_OF_WORD)},
+            unknown=RARE if self._unknown == NO_UNKNOWN else self._unknown,
+        )
         # Characters that spell the end-of-word symbol can merge into it, and the kernel's space cannot follow that.
-        return routed(texts, lambda text: "<" in text and END_OF_WORD in text, on_kernel, super()._encode_plain)
+        spelled = FindTokens({END_OF_WORD: AddedToken("", RARE)})
+        words = Split(compile_pattern(f"[^{_SPACES}]+", _PYTHON), keeps_gaps=False)
+        return Recipe([FindTokens(self.added), spelled, words, Append(" ")], model)

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias
 
 import tokenizers
 import transformers
@@ -27,6 +27,7 @@ from pragya_tok.runtime.hf.templates import ProtectingTemplate
 from pragya_tok.runtime.hf.unknown_arguments import warn_of_unknown
 from pragya_tok.runtime.hf.versions import CLEANS_UP_BPE, NAMED_SPECIALS, OTHER_SPECIALS, PUSH_OPTIONS, cleaned_up
 from pragya_tok.runtime.ragged import Ragged
+from pragya_tok.runtime.recent import Recent
 from pragya_tok.runtime.settings import CARRIED, NO_LIMIT, ROLES, Settings, checked_side, require_token
 from pragya_tok.runtime.validation import Json
 
@@ -34,27 +35,11 @@ from pragya_tok.runtime.validation import Json
 TextInput = str | Sequence[str] | Sequence[Sequence[str]] | None
 Token: TypeAlias = str | transformers.AddedToken
 
-Kept = TypeVar("Kept")
-
-MAX_RECENT = 64
 _ENCODE_ARGUMENTS = (*CALL_ARGUMENTS[:5], "padding_side", "return_tensors")
 _PUSH_ARGUMENTS = ("private", "token", "commit_message", "commit_description", "revision", "create_pr")
 _LISTS_OF_SPECIALS = ("additional_special_tokens", "extra_special_tokens")
 # transformers' Python tokenizers take these; a fast one passes over them.
 _DECODE_SWITCHES = {"spaces_between_special_tokens", "use_source_tokenizer"}
-
-
-class Recent(dict[object, Kept]):
-    """What recent calls have worked out, by their arguments. A copy or a pickle starts empty."""
-
-    def keep(self, key: object, value: Kept) -> Kept:
-        if len(self) >= MAX_RECENT:
-            self.clear()
-        self[key] = value
-        return value
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), ()
 
 
 class BaseTokenizer(PreTrainedTokenizer):

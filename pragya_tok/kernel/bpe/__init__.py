@@ -1,1 +1,0 @@
-"""Byte-pair encoding, for the pieces that the cache does not hold."""

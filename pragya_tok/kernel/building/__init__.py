@@ -1,0 +1,1 @@
+"""Turn a `Recipe` into the tables that compiled code reads."""
