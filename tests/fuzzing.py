@@ -91,7 +91,7 @@ def fuzz_pattern(chance):
     translated = translate(pattern, RUST, ONIGURUMA)
     for text in texts:
         assert tok.engine.pieces(text).tolist() == onig_spans(translated, text), (pattern, text)
-        if cut := tok.engine.switch.encoder.automaton.safe_cut(text, 0):
+        if cut := tok.engine.switch.encoder.find_cut(text, 1, len(text)):
             assert tok.encode(text[:cut]) + tok.encode(text[cut:]) == tok.encode(text), (pattern, text)
     return True
 

@@ -10,6 +10,7 @@ import tokenizers
 import transformers
 
 import pragya_tok
+from pragya_tok.acceleration import mirror
 from pragya_tok.acceleration.mirror import Mirror
 from tests.conftest import stock
 from tests.differential import assert_same_calls
@@ -47,7 +48,8 @@ def pair_of(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_class_results_and_saved_files_are_the_stock_ones(name, answered, tmp_path):
+def test_the_class_results_and_saved_files_are_the_stock_ones(name, answered, tmp_path, monkeypatch):
+    monkeypatch.setattr(mirror, "CHECK_COST", 0)  # Or T5's hundred added tokens would leave short calls to stock.
     fast, plain = pair_of(name)
     assert type(fast) is type(plain)
     assert_same_calls(fast, plain, 150, errors=Exception)

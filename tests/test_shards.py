@@ -232,9 +232,11 @@ def test_after_a_kill_no_worker_lingers_and_the_same_command_ends_with_the_same_
 def test_ray_gives_the_same_bytes_with_a_worker_killed_in_mid_run(large, tmp_path):
     command, whole = large
     with under_way([*command[:-1], "--ray", "local", "--out"], tmp_path) as process:
-        workers = [
-            child for child in process.children(recursive=True) if "".join(child.cmdline()).startswith("ray::_run")
-        ]
+        workers = []
+        while not workers:  # A worker is between two tasks for much of the time.
+            assert process.poll() is None
+            children = process.children(recursive=True)
+            workers = [child for child in children if "".join(child.cmdline()).startswith("ray::_run")]
         workers[0].kill()
         _, errors = process.communicate(timeout=300)
     assert process.returncode == 0, errors

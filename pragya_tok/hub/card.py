@@ -22,5 +22,9 @@ def card(tok: Tokenizer, repo_id: str, subfolder: str | None, has_export: bool, 
         for token, id in list(tok.special_ids.items())[:MOST_LISTED]
     ]
     location = f'"{repo_id}"' + (f', subfolder="{subfolder}"' if subfolder else "")
-    facts = {"has_export": has_export, "has_code": has_code, "has_kernel": has_code and tok.warm_up()}
+    facts = {
+        "has_export": has_export,
+        "has_code": has_code,
+        "has_kernel": has_code and not tok.engine.why_not_on_kernel(),
+    }
     return template.render(tok=tok, repo_id=repo_id, location=location, specials=specials, **facts).encode()

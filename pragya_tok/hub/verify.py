@@ -44,6 +44,7 @@ class Inspection:
             "stored probes": self._probes,
             "code": lambda: check_code(self.folder, type(self.tok.engine)),
             "round trip": self._round_trip,
+            "kernel": self._kernel,
             "chat template": self._chat,
             "remote code": self._remote if trust_remote_code else _untrusted,
         }
@@ -109,6 +110,11 @@ class Inspection:
                     "Make the pattern match all text, and the decoder the model.",
                 )
         return "text in many scripts comes back exactly"
+
+    def _kernel(self) -> str:
+        if reason := self.tok.engine.why_not_on_kernel():
+            raise NotApplicableError(f"its library does the encoding, as {reason}")
+        return "with pragya-tok installed, it encodes on the compiled kernel"
 
     def _chat(self) -> str:
         templates = self.tok.settings.chat_template

@@ -46,6 +46,20 @@ class OnKernel(Engine):
             kernel.warm_up()
         return bool(kernel)
 
+    def why_not_on_kernel(self) -> str | None:
+        """It does not wait for the kernel to be compiled. Until then, it goes by the recipe alone."""
+        from pragya_tok.kernel.machine import check_python, loaded_machine
+
+        try:
+            check_python()
+            if loaded_machine():
+                self.switch.start()
+            elif not self.switch.reason:
+                self.recipe()
+        except UnsupportedError as error:
+            return str(error)
+        return self.switch.reason
+
     def safe_cut(self, text: str, start: int) -> int | None:
         """A place shortly after `start` where the halves encode as the whole does, if one is known."""
         kernel = self.switch.start()
@@ -53,7 +67,7 @@ class OnKernel(Engine):
         while kernel and (cut := kernel.find_cut(text, start, end)) and cut + kernel.program.reach < end:
             # The second half will look like the start of a text, which may get a prefix or be stripped.
             before, after = text[max(cut - 32, 0) : cut], text[cut : cut + 32]
-            if self.encode_one(before + after) == self.encode_one(before) + self.encode_one(after):
+            if after.strip() and self.encode_one(before + after) == self.encode_one(before) + self.encode_one(after):
                 return cut
             start = cut + 1
         return None

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import sys
 import threading
 import time
@@ -17,9 +18,12 @@ def main(name: str, owner: str) -> None:
     # The workers of one job all come here at once, and one of them does the work.
     with FileLock(folder / "building.lock"):
         if not machine.loaded_machine():
-            from pragya_tok.kernel.compiled.linking import compiled_code
+            from pragya_tok.kernel.compiled.linking import compiled_code, keep_progress
 
+            keep_progress(folder / f"{machine.code_name()}.progress")
             store.write(folder, machine.code_name(), compiled_code())
+            for progress in folder.glob("*.progress"):
+                shutil.rmtree(progress, ignore_errors=True)
         if store.read(name) is None:
             store.write(folder, name, pickle.load(sys.stdin.buffer).build_tables())
 

@@ -33,10 +33,13 @@ def compiled(function: F, **changes: bool) -> F:
     # Numba only notices changes to the function's own file, so the cache's name carries a digest of the others.
     function.__qualname__ += "_" + _digest(sys.modules[function.__module__])
     options = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"} | changes
-    dispatcher = numba.njit(function, **options)
+    return keep_on_disk(cast(F, numba.njit(function, **options)))
+
+
+def keep_on_disk(dispatcher: F) -> F:
     with suppress(RuntimeError):  # Neither this folder nor the user's cache folder can be written.
-        dispatcher._cache = _HealingCache(function)
-    return cast(F, dispatcher)
+        dispatcher._cache = _HealingCache(dispatcher.py_func)  # type: ignore[attr-defined]
+    return dispatcher
 
 
 def allocating(function: F) -> F:

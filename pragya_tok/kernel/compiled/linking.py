@@ -1,10 +1,15 @@
 """Compile the entries into one object file, which runs with no Numba."""
 
+import sys
+from pathlib import Path
+
 import llvmlite.binding as llvm
-from numba import types
+from numba import config, types
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 
 from pragya_tok.kernel.compiled import entries
+from pragya_tok.kernel.compiled.jit import keep_on_disk
 from pragya_tok.kernel.machine import ENTRIES, SYMBOL_PREFIX, Code
 
 # Numba's functions return a status, and their result through a pointer. They fail only on a bounds check.
@@ -19,6 +24,17 @@ define i64 @{name}(i64 %self, i64 %arguments) {{
   ret i64 %chosen
 }}
 """
+
+
+def keep_progress(folder: Path) -> None:
+    """Keep each function on disk as it is compiled, so that the next job goes on where a short one ended."""
+    config.CACHE_DIR = str(folder)
+    modules = [module for name, module in sys.modules.items() if name.startswith(f"{__package__}.")]
+    for function in {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}:
+        # A closure cannot be kept, and an entry's code has to be at hand.
+        if function.py_func.__name__ not in ENTRIES and not function.py_func.__closure__:
+            # Unoptimised code holds the addresses of the Python functions that it calls. None is ever read.
+            keep_on_disk(function)._cache._impl.check_cachable = lambda _: True
 
 
 def compiled_code() -> Code:
