@@ -47,10 +47,16 @@ def standalone(folder, **kwargs):
     return get_class_from_dynamic_module(f"{bundle.stem}.PragyaTokenizer", folder).from_pretrained(folder, **kwargs)
 
 
+_downloaded = set()
+
+
 def stock(source, **kwargs):
+    """The Hub is asked about a model only once, as that takes longer than the load."""
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **kwargs)
+    offline = {"local_files_only": True} if source in _downloaded and not os.path.exists(source) else {}
+    _downloaded.add(source)
+    return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **offline, **kwargs)
 
 
 def stock_of_the_file(name):

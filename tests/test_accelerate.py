@@ -78,6 +78,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_ids_follow_the_object(change, answered):
     fast, plain = pair_of(GPT2)

@@ -38,6 +38,7 @@ def test_a_token_that_the_pattern_splits_is_refused(name, saved, cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.once
 def test_distilgpt2_keeps_its_logits_and_generates(cli, tmp_path):
     cli("extend", DISTILGPT2, tmp_path, "--special", "<tool>", "--token", " Pragya")
     old, new = (transformers.AutoModelForCausalLM.from_pretrained(source) for source in (DISTILGPT2, tmp_path))

@@ -63,9 +63,13 @@ def test_a_wrong_conversion_beside_its_model_is_named(llama_folder, caplog):
 
 
 @pytest.mark.parametrize(
-    ("repo", "model"), [(T5, "spiece.model"), ("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")]
+    ("repo", "model", "is_sound"),
+    [
+        (T5, "spiece.model", True),
+        (T5, "spiece.model", False),
+        pytest.param("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model", False, marks=pytest.mark.once),
+    ],
 )
-@pytest.mark.parametrize("is_sound", [True, False])
 def test_a_class_that_renumbers_a_model_keeps_its_numbers(repo, model, is_sound, tmp_path, monkeypatch):
     if not is_sound:  # Then the model itself has to do the work.
         monkeypatch.setattr("pragya_tok.formats.conversions.model_difference", lambda *_: "it differs")

@@ -86,7 +86,8 @@ def test_each_fault_is_found_and_has_a_remedy(fault, sound, cli, tmp_path):
 
 def test_a_sound_folder_passes_every_check(sound, cli):
     lines = cli("verify", sound, "--trust-remote-code").out.splitlines()
-    assert [line[:2] for line in lines] == ["ok"] * 9
+    assert [line[:2] for line in lines] == ["ok"] * 10
+    assert any("compiled kernel" in line for line in lines)
 
 
 def test_every_kind_passes(folder, cli):

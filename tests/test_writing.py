@@ -64,6 +64,7 @@ def test_a_save_killed_at_any_step_is_mended_by_the_same_command(before, cli, tm
 
 
 @needs_fork
+@pytest.mark.once
 def test_an_extend_in_place_killed_at_any_step_keeps_the_weights_and_extends_once(cli, tmp_path):
     core_of("bytes").save(start := tmp_path / "start")
     tiny_llama(remote(start), tie_word_embeddings=False).save_pretrained(start, max_shard_size="20KB")
