@@ -55,8 +55,7 @@ class Encoder:
             for space in (job.space, *(helper.space for helper in workers.pool.helpers)):
                 space.out[: 1 << 20 : 512] = 0
             workers.give_back(job)
-            if not cache.counters.any():
-                cache.slots[2::512].max(), cache.spill[: 1 << 20 : 512].max()
+            cache.index[::512].max()
 
     def _request(self, as_text: Tokens) -> Request:
         request = self._requests.get(as_text)

@@ -8,27 +8,28 @@ from pragya_tok.kernel.tables import Program
 # How a text fared. One that NEEDS_ROOM is tried again in a larger workspace.
 DONE, FOR_LIBRARY, NEEDS_ROOM = 0, 1, 2
 
-SLOT_BITS, SLOT_WORDS, SPILL_SIZE = 20, 4, 1 << 23
-SPILL_USED, SLOTS_USED = 0, 1
-MOST_SLOTS_USED = 5 << SLOT_BITS - 3
+BUCKET_BITS, ENTRY_BITS, ROW_WORDS = 19, 23, 4
+WORDS_USED, SLOTS_USED = 0, 1
+MOST_WORDS_USED, MOST_SLOTS_USED = 1 << ENTRY_BITS, 3 << BUCKET_BITS - 1
 
 
 class Cache(Struct):
-    """The ids of the chunks that any thread has seen: 32 MB of slots, and 32 MB of spill that is touched as it fills.
+    """The ids of the chunks that any thread has seen: an index of 4 MB, and up to 64 MB of entries.
 
-    A slot is two words of key and two of value. It is written once and never changes, so readers need no lock. A cache
-    that is full takes nothing more, and the next call gets a new one.
+    Entries lie in the order in which they came, which keeps the common ones close together. An entry is written once
+    and never changes, so readers need no lock. A full cache takes nothing more, and the next call gets a new one.
     """
 
-    slots: Words
-    spill: Ints
+    index: Words
+    entries: Words
     counters: Words
     is_full: int
 
     @classmethod
     def empty(cls) -> "Cache":
-        slots, spill = table_of_zeros(SLOT_WORDS << SLOT_BITS, np.int64), table_of_zeros(SPILL_SIZE + SLACK, np.int32)
-        return cls(slots=slots, spill=spill, counters=np.zeros(2, np.int64))
+        index, entries = (table_of_zeros(size + SLACK, np.int64) for size in (1 << BUCKET_BITS, MOST_WORDS_USED))
+        entries[0] = 1  # Not even the key of zeros, which stands for any long chunk, may match the first row.
+        return cls(index=index, entries=entries, counters=[ROW_WORDS, 0])
 
 
 class Request(Struct):
@@ -40,10 +41,15 @@ class Request(Struct):
     finds_tokens: int
 
 
-BLOCK = 512  # chunks that are looked up together
-KEY_BYTES = 15
-LANES, LONGEST_LANE, LANE_VECTOR = 64, 255, 32
-# A span is a row of `spans`. Its TAG holds its flags, below the number of its chunk. TOKEN is NO_TOKEN for text.
+KEY_BYTES = 16
+BLOCK = 256  # chunks that are looked up together
+MOST_IN_A_HIT = 16
+# With more than any of these, the holes are filled.
+MOST_HOLES, MOST_HITS, MOST_HOLE_BYTES = 384, 1 << 14, 1 << 13
+HOLE_SIZE, RECENT = 11, 1024
+MOST_MARKS = 1 << 12
+LANES, LONGEST_LANE, LANE_VECTOR = 48, 255, 32
+# A span is a row of `spans`. Its TAG holds its flags, below the place of its hole. TOKEN is NO_TOKEN for text.
 START, END, TAG, TOKEN, SPAN_SIZE = range(5)
 NO_TOKEN, CHUNK_SHIFT = -2, 8
 USUAL_SIZE = 1 << 17
@@ -57,7 +63,7 @@ class Workspace(Struct):
     status: int
     columns: int  # 1 for ids, or 4 for a token table
 
-    text: Bytes  # UTF-8, followed by what the steps make of it
+    text: Bytes  # the staged UTF-8, the holes' bytes, and what the steps make of either
     text_used: int
     classes: Bytes
     edges: Ints
@@ -72,13 +78,19 @@ class Workspace(Struct):
     ends: Ints
     counts: Ints  # by span
 
-    # By chunk of a block: two words of key, then two of value; its bucket; and lists of chunks.
-    chunks: Words
-    buckets: Ints
-    doubtful: Ints
-    twins: Ints
+    keys: Words  # for the chunks of a block
+    masks: Words  # by length: what keeps that many bytes of a key
+    # See `compiled/holes.py`.
+    hits: Ints
+    hits_used: int
+    holes: Words
+    holes_used: int
+    hole_bytes_end: int
+    marks: Ints
+    mark_count: int
+    new: Ints
     recent: Ints
-    masks: Words  # by length: what keeps that many bytes of a key, and what marks it with the length
+    unpacked: Ints
     values: Ints
 
     # The model's scratch
@@ -88,7 +100,7 @@ class Workspace(Struct):
     offers: Unsigned
     tree: Unsigned
     lanes: Words
-    lane_pieces: Ints
+    waiting: Ints
     scores: Floats
 
     out: Ints
@@ -96,20 +108,25 @@ class Workspace(Struct):
 
     @classmethod
     def sized(cls, size: int = USUAL_SIZE, out: int = USUAL_OUT) -> "Workspace":
+        holes = MOST_HOLES + BLOCK + 4
         lengths = {
-            **dict.fromkeys(["text", "origin_starts", "origin_ends", "ids", "ends", "values"], 4 * size),
+            **dict.fromkeys(["text", "origin_starts", "origin_ends", "ids", "ends", "values"], 5 * size),
             **dict.fromkeys(["symbols", "after", "before", "offers", "tree", "scores"], size + 2 * LANE_VECTOR),
             **dict.fromkeys(["classes", "edges"], size + 2 * SLACK),
-            **dict.fromkeys(["buckets", "doubtful", "twins", "recent", "piece_edges", "lanes", "lane_pieces"], BLOCK),
+            **dict.fromkeys(["keys", "piece_edges", "lanes"], 4 * BLOCK),
+            **dict.fromkeys(["holes", "unpacked"], HOLE_SIZE * holes),
             "spans": SPAN_SIZE * size,
-            "counts": size,
-            "chunks": 4 * BLOCK,
+            **dict.fromkeys(["counts", "waiting"], size),
+            "hits": MOST_HITS + MOST_IN_A_HIT * BLOCK,
+            "marks": MOST_MARKS,
+            "new": holes,
+            "recent": RECENT,
             "out": out,
         }
-        # A key with 2 in its high word is in no slot, which sends a long chunk to the careful look-up.
-        masks = [[(1 << 8 * min(n, 8)) - 1, (1 << 8 * max(n - 8, 0)) - 1, n << 56, 0] for n in range(KEY_BYTES + 1)]
+        masks = np.tri(KEY_BYTES + 2, KEY_BYTES, -1, np.uint8) * 0xFF
+        masks[KEY_BYTES + 1] = 0
         arrays = {name: np.zeros(count + SLACK, cls.fields[name][1].__metadata__[0]) for name, count in lengths.items()}
-        return cls(size=size, masks=np.array([*masks, [0, 0, 2, 0]], np.uint64).view(np.int64), **arrays)
+        return cls(size=size, masks=masks.view(np.int64), **arrays)
 
 
 class StringLayout(Struct):

@@ -92,14 +92,16 @@ class Model(Struct):
     byte_ids: Ints  # for byte fallback; empty without
 
     # BPE. Symbols are numbered so that the smallest is the next to make. The first 256 are bytes.
-    ids: Ints  # by symbol
+    ids: Ints  # by symbol; past its end they go on counting up
     alphabet: Ints  # by code point: its symbol, or -1; empty if the model works on bytes
     ranks: Ints  # by symbol: the first that ties with it; empty if there are no ties
     byte_pairs: Unsigned  # by left byte * 256 + right byte: the symbol they make, or NONE
     # Open addressing. From the top, an entry holds CROWDED (some pair that hashes here is further on), then the
     # left, right and made symbol.
     pairs: Words
-    wholes: Words  # open addressing by a token's bytes: the low bits of their hash, then its symbol
+    # Open addressing, two words an entry: a token's bytes, or their hash if there are more than eight; then from the
+    # top its id, whether it is crowded, its symbol, and its length up to 9.
+    wholes: Words
     symbol_bytes: Bytes  # end to end
     starts: Ints  # by symbol
 
@@ -136,6 +138,8 @@ class Cutter(Struct):
     # By code point below 0x10000: its UTF-8 in three bytes, its length in the fourth, then a class for each byte.
     encoded: Words
     places: Words  # by eight bits: the places of those that are set, a byte each
+    # For each 16 ASCII characters, twice over: how their classes differ from those of the 16 before.
+    ascii_rows: Bytes
 
 
 # In a class's byte: it belongs to a later byte of a character, or to none.
@@ -161,6 +165,7 @@ class Program(Struct):
     cuts_end_words: int
     has_sentencepiece_rules: int
     trimming: int
+    id_bytes: int  # 2 or 3, for an id in a slot of the cache
     texts: Texts
 
 

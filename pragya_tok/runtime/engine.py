@@ -176,6 +176,7 @@ class Engine(ABC):
         return encode_around(texts, self.finder(as_text).find_all(texts), lambda segments, _: plain(segments))
 
     def _honouring_protection(self, texts: Sequence[str], as_text: Tokens, encode: Callable[..., Ragged]) -> Ragged:
+        texts = tuple(texts)  # This fetches many texts from memory at once, where the next line would wait for each.
         kinds = set(map(type, texts))
         if kinds <= {str}:
             return encode(texts, {}, as_text)

@@ -116,4 +116,4 @@ class Counter:
         else:
             self._counts = self._counts._replace(slots=_slots(slots))
         self._state[:ROW] = 0
-        add_counted(self._counts, np.pad(pieces.piece_bytes, (0, 16)), pieces.bounds, pieces.counts)
+        add_counted(self._counts, np.pad(pieces.piece_bytes, (0, SLACK)), pieces.bounds, pieces.counts)

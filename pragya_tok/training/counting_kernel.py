@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pragya_tok.kernel.compiled.hashing import Bytes, hash_key, home_of, key_of, same_bytes
+from pragya_tok.kernel.compiled.hashing import Bytes, hash_key, home_of, is_hashed, key_of, same_bytes
 from pragya_tok.kernel.compiled.jit import compiled, inlined, step
 from pragya_tok.kernel.compiled.operations import prefetch
 from pragya_tok.kernel.cutting.splitter import (
@@ -15,7 +15,7 @@ from pragya_tok.kernel.cutting.splitter import (
     find_pieces,
     unsigned,
 )
-from pragya_tok.kernel.memory import KEY_BYTES
+from pragya_tok.kernel.structs import SLACK
 from pragya_tok.runtime.ragged import Array
 
 Record = Any  # of BLOCK_FIELDS
@@ -30,9 +30,8 @@ PIECES, USED, ROW, AT, RESCANNED = range(5)
 
 
 class Counts(NamedTuple):
-    slots: (
-        Array  # open addressing; by slot: a piece's key (LOW, HIGH), COUNT, and PLACE in `piece_bytes` above its length
-    )
+    # Open addressing; by slot: a piece's key (LOW, HIGH), COUNT, and PLACE in `piece_bytes` above its length.
+    slots: Array
     piece_bytes: Array  # the distinct pieces' bytes, in the order first met
     state: Array  # PIECES and the bytes USED; then how far counting has got in the present texts
 
@@ -45,10 +44,10 @@ def _add(counts: Counts, text: Bytes, start: int, length: int, times: int) -> No
     slots = counts.slots
     low, high = key_of(text, start, length)
     slot = home_of(hash_key(low, high), len(slots))
-    while slots[slot, HIGH]:
+    while slots[slot, LOW]:
         is_same = slots[slot, LOW] == low and slots[slot, HIGH] == high
         if is_same and (
-            length <= KEY_BYTES or same_bytes(text, start, counts.piece_bytes, slots[slot, PLACE] >> 16, length)
+            not is_hashed(low) or same_bytes(text, start, counts.piece_bytes, slots[slot, PLACE] >> 16, length)
         ):
             slots[slot, COUNT] += times
             return
@@ -80,9 +79,9 @@ def _count_block(counts: Counts, text: Bytes, block: Record, count: int) -> None
         block.bucket[piece] = 4 * home_of(hash_key(low, high), len(counts.slots))
         prefetch(words, block.bucket[piece])
     for piece in range(count):
-        at, high = block.bucket[piece], block.high[piece]
+        at, low, high = block.bucket[piece], block.low[piece], block.high[piece]
         # Most pieces are short, known, and in their home slot.
-        if words[unsigned(at + LOW)] == block.low[piece] and words[unsigned(at + HIGH)] == high and high > 0:
+        if words[unsigned(at + LOW)] == low and words[unsigned(at + HIGH)] == high and not is_hashed(low):
             words[unsigned(at + COUNT)] += 1
         else:
             _add_in_parts(counts, text, block.edge[piece], block.edge[piece + 1])
@@ -98,9 +97,8 @@ def count_pieces(splitter: Splitter, counts: Counts, text: Bytes, bounds: Array,
             count, at, rescanned = split_block(splitter, text, state[AT], end, edges, BLOCK)
             size = edges[count] - edges[0]
             most_new = BLOCK + SPARE_EDGES + size // (LONGEST_PIECE - 3)
-            if 3 * (state[PIECES] + most_new) > 2 * len(counts.slots) or state[USED] + size + 16 > len(
-                counts.piece_bytes
-            ):
+            needs_slots = 3 * (state[PIECES] + most_new) > 2 * len(counts.slots)
+            if needs_slots or state[USED] + size + SLACK > len(counts.piece_bytes):
                 return FULL
             state[AT], state[RESCANNED] = at, state[RESCANNED] + rescanned
             if state[RESCANNED] > RESCANS_PER_BYTE * len(text) + FREE_RESCANS:

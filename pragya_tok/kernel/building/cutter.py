@@ -29,7 +29,9 @@ def cutter_of(cuts: SafeCuts) -> Cutter:
     any_z, any_c = (sum(rule[side].all() << number for number, rule in enumerate(rules)) for side in (0, 3))
     places = [sum(bit << 8 * n for n, bit in enumerate(b for b in range(8) if bits >> b & 1)) for bits in range(256)]
     by_side = np.pad(kept, (0, CLASSES - len(kept))) >> 8 * np.arange(4)[:, None] & 0xFF
-    return Cutter(classes=classes, rules=by_side, any_z=any_z, any_c=any_c, encoded=_encoded(classes), places=places)
+    rows = classes[:128].reshape(8, 16)
+    lookups = {"encoded": _encoded(classes), "ascii_rows": np.tile(rows ^ np.pad(rows[:-1], ((1, 0), (0, 0))), 2)}
+    return Cutter(classes=classes, rules=by_side, any_z=any_z, any_c=any_c, places=places, **lookups)
 
 
 def _frequencies() -> Array:

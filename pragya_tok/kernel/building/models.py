@@ -66,15 +66,16 @@ def _bpe_tables(machine: Machine, model: Bpe) -> Model:
         raise UnsupportedError(f"it has more than {MAX_TOKENS:,} tokens")
     symbol_bytes, starts = pack([*texts, *model.tokens])
     slots = 1 << (3 * len(starts)).bit_length()
+    all_ids = np.array([*ids, *model.ids])
     tables = Model(
         kind=BPE,
         fuses_unknowns=model.fuses_unknowns,
         byte_ids=model.byte_ids if model.alphabet else [],
-        ids=[*ids, *model.ids],
+        ids=all_ids[: np.flatnonzero(np.diff(all_ids) != 1).max(initial=0) + 2],
         alphabet=alphabet,
         byte_pairs=np.full(256 * 256, NONE),
         pairs=table_of_zeros(slots, np.int64),
-        wholes=table_of_zeros(slots, np.int64),
+        wholes=table_of_zeros(2 << (3 * len(starts) // 2).bit_length(), np.int64),
         symbol_bytes=symbol_bytes,
         starts=starts,
     )

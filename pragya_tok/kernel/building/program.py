@@ -59,6 +59,7 @@ def build_program(machine: Machine, recipe: Recipe, added: Sequence[str], decode
         cuts_end_words=cuts.end_words,
         has_sentencepiece_rules=recipe.has_sentencepiece_rules,
         trimming=recipe.trimming,
+        id_bytes=2 if len(recipe.model.ids) < 1 << 16 else 3,
         texts=Texts(data=data, starts=starts),
     )
 

@@ -11,6 +11,7 @@ from pragya_tok.kernel.compiled.bpe_tables import (
     add_pair,
     add_whole,
     any_joined,
+    id_of,
     joined,
     prefetch_pair,
     prefetch_whole,
@@ -20,7 +21,7 @@ from pragya_tok.kernel.compiled.bpe_tables import (
 from pragya_tok.kernel.compiled.jit import inlined, step
 from pragya_tok.kernel.compiled.spans import span_of
 from pragya_tok.kernel.compiled.utf8 import character_at
-from pragya_tok.kernel.compiled.vectors import smallest_of_ints
+from pragya_tok.kernel.compiled.vectors import fill_ints, load_vector, smallest_of_ints, store_vector
 from pragya_tok.kernel.memory import LANE_VECTOR, LANES, LONGEST_LANE, NEEDS_ROOM, NO_TOKEN, Workspace
 from pragya_tok.kernel.structs import Bytes, Ints, Unsigned, Words
 from pragya_tok.kernel.tables import ANY_SPLIT, FALLBACK_SYMBOLS, NONE, UNKNOWN_SYMBOL, Model
@@ -28,6 +29,10 @@ from pragya_tok.kernel.tables import ANY_SPLIT, FALLBACK_SYMBOLS, NONE, UNKNOWN_
 PLACE_BITS = 11
 PLACE_MASK = (1 << PLACE_BITS) - 1
 NO_MERGE = NONE << PLACE_BITS
+
+# A row of `lanes`: where a lane lies, the part that was last joined, and its piece.
+_BASE, _END, _JOINED, _PIECE, _ROW_SIZE = range(5)
+_LONG_PIECE = 24
 
 # The symbols, the places of the next and the previous part, and the offers.
 Lanes = tuple[Unsigned, Unsigned, Unsigned, Unsigned]
@@ -61,31 +66,36 @@ def _symbol_at(model: Model, text: Bytes, at: int) -> tuple[int, int]:
 
 
 @step
-def _open_lane(model: Model, space: Workspace, text: Bytes, start: int, length: int, base: int) -> None:
+def _open_lane(model: Model, space: Workspace, text: Bytes, start: int, length: int, base: int) -> int:
+    """Returns the best offer."""
     symbols, after, before, offers = _lanes_of(space)
     for vector in range(base, base + _lane_width(length), LANE_VECTOR):
-        for offset in range(LANE_VECTOR):
-            offers[vector + offset] = NO_MERGE
+        fill_ints(offers, vector, NO_MERGE)
     last, previous, byte_pairs, ranks = base, 0, model.byte_pairs, model.ranks
+    best = NO_MERGE
     if len(model.alphabet):
         at = 0
         while at < length:
             symbol, width = _symbol_at(model, text, start + at)
             if not (symbol == previous == UNKNOWN_SYMBOL and model.fuses_unknowns):
                 part = base + 1 + at
-                offers[last] = _offer(ranks, any_joined(model, previous, symbol), last - base)
+                offer = _offer(ranks, any_joined(model, previous, symbol), last - base) if at else NO_MERGE
+                offers[last], best = offer, min(best, offer)
                 after[last], before[part], symbols[part] = part, last, symbol
                 last, previous = part, symbol
             at += width
     else:
-        for at in range(start, start + length):
-            offers[last] = byte_pairs[previous * BYTES + text[at]] << PLACE_BITS | last - base & PLACE_MASK
+        last, previous = base + 1, text[start]
+        after[base], before[last], symbols[last] = last, base, previous
+        for at in range(start + 1, start + length):
+            offer = byte_pairs[previous * BYTES + text[at]] << PLACE_BITS | last - base & PLACE_MASK
+            offers[last], best = offer, min(best, offer)
             after[last], before[last + 1] = last + 1, last
             last += 1
             symbols[last] = previous = text[at]
     after[last] = base + 1 + length
     symbols[base] = symbols[base + 1 + length] = NONE
-    offers[base] = NO_MERGE
+    return best
 
 
 @inlined
@@ -98,41 +108,20 @@ def _join(model: Model, pairs: Words, lanes: Lanes, left: int, symbol: int) -> i
         symbol = any_joined(model, symbols[left], symbols[right])
     prefetch_pair(pairs, symbol, symbols[ahead])
     prefetch_pair(pairs, symbols[before[left]], symbol)
-    symbols[left], after[left], before[ahead], offers[right] = symbol, ahead, left, NO_MERGE
+    symbols[left], after[left], before[ahead] = symbol, ahead, left
+    offers[before[left]] = offers[left] = offers[right] = NO_MERGE
     return right
 
 
 @inlined
-def _renew_offers(ranks: Ints, pairs: Words, lanes: Lanes, base: int, part: int) -> None:
+def _renew_offers(ranks: Ints, pairs: Words, lanes: Lanes, base: int, part: int) -> int:
+    """After `_join`. Returns the better of the two."""
     symbols, after, before, offers = lanes
     symbol, behind = symbols[part], before[part]
-    with_next, with_previous = joined(pairs, symbol, symbols[after[part]]), joined(pairs, symbols[behind], symbol)
-    offers[part], offers[behind] = _offer(ranks, with_next, part - base), _offer(ranks, with_previous, behind - base)
-
-
-@step
-def _merge_lanes(model: Model, space: Workspace, count: int) -> None:
-    """Finish the first `count` lanes; each is listed as its end in the high half and its base in the low."""
-    lanes, listed, bests, pairs, ranks = _lanes_of(space), space.lanes, space.tree, model.pairs, model.ranks
-    while count:
-        unfinished = 0
-        for index in range(count):
-            vector, end = listed[index] & 0xFFFFFFFF, listed[index] >> 32
-            best = smallest_of_ints(lanes[3], vector)
-            while vector + LANE_VECTOR < end:
-                vector += LANE_VECTOR
-                best = min(best, smallest_of_ints(lanes[3], vector))
-            bests[index] = best
-        for index in range(count):
-            listed[unfinished], bests[unfinished] = listed[index], bests[index]
-            unfinished += bests[index] < NO_MERGE
-        for index in range(unfinished):
-            part = (listed[index] & 0xFFFFFFFF) + (bests[index] & PLACE_MASK)
-            _join(model, pairs, lanes, part, bests[index] >> PLACE_BITS)
-        for index in range(unfinished):
-            base = listed[index] & 0xFFFFFFFF
-            _renew_offers(ranks, pairs, lanes, base, base + (bests[index] & PLACE_MASK))
-        count = unfinished
+    with_next = _offer(ranks, joined(pairs, symbol, symbols[after[part]]), part - base)
+    with_previous = _offer(ranks, joined(pairs, symbols[behind], symbol), behind - base)
+    offers[part], offers[behind] = with_next, with_previous
+    return min(with_next, with_previous)
 
 
 @inlined
@@ -175,7 +164,7 @@ def _read_lane(model: Model, space: Workspace, base: int, piece: int) -> None:
     start = span_of(space, piece)[0]
     at, part = start, base + 1
     while symbols[part] != NONE:
-        ids[at] = symbol_ids[symbols[part]]
+        ids[at] = id_of(symbol_ids, symbols[part])
         part = after[part]
         ends[at] = start + part - base - 1
         at += 1
@@ -183,41 +172,80 @@ def _read_lane(model: Model, space: Workspace, base: int, piece: int) -> None:
 
 
 @step
-def _finish_lanes(model: Model, space: Workspace, count: int) -> None:
-    _merge_lanes(model, space, count)
-    for lane in range(count):
-        _read_lane(model, space, space.lane_pieces[2 * lane], space.lane_pieces[2 * lane + 1])
+def _take_turns(model: Model, space: Workspace, count: int, until: int) -> int:
+    """Merge in the first `count` lanes until no more than `until` are left. Those that end move behind the others."""
+    lanes, rows, pairs, ranks = _lanes_of(space), space.lanes, model.pairs, model.ranks
+    end = _ROW_SIZE * count
+    while end > _ROW_SIZE * until:
+        for row in range(0, end, _ROW_SIZE):
+            vector = base = rows[row + _BASE]
+            best = smallest_of_ints(lanes[3], base)
+            while vector + LANE_VECTOR < rows[row + _END]:
+                vector += LANE_VECTOR
+                best = min(best, smallest_of_ints(lanes[3], vector))
+            rows[row + _JOINED] = min(best, _renew_offers(ranks, pairs, lanes, base, rows[row + _JOINED]))
+        row = 0
+        while row < end:
+            base, best = rows[row + _BASE], rows[row + _JOINED]
+            if best < NO_MERGE:
+                rows[row + _JOINED] = base + (best & PLACE_MASK)
+                _join(model, pairs, lanes, base + (best & PLACE_MASK), best >> PLACE_BITS)
+                row += _ROW_SIZE
+            else:
+                _read_lane(model, space, base, rows[row + _PIECE])
+                end -= _ROW_SIZE
+                store_vector(rows, row, load_vector(rows, end))
+                rows[end + _BASE] = base
+    return end // _ROW_SIZE
+
+
+@step
+def _add_piece(model: Model, space: Workspace, count: int, piece: int) -> int:
+    """Start merging a piece. Returns how many lanes are busy now."""
+    start, end, _, _ = span_of(space, piece)
+    if end - start > space.size:
+        space.status |= NEEDS_ROOM
+        return count
+    if end - start > LONGEST_LANE:
+        _take_turns(model, space, count, 0)
+        _merge_alone(model, space, space.text, start, end - start)
+        _read_lane(model, space, 0, piece)
+        return 0
+    if count == LANES:
+        count = _take_turns(model, space, count, LANES * 3 // 4)
+    rows, row = space.lanes, _ROW_SIZE * count
+    base = rows[row + _BASE]
+    best = _open_lane(model, space, space.text, start, end - start, base)
+    if best >= NO_MERGE:
+        _read_lane(model, space, base, piece)
+        return count
+    rows[row + _END], rows[row + _PIECE] = base + _lane_width(end - start), piece
+    rows[row + _JOINED] = base + (best & PLACE_MASK)
+    _join(model, model.pairs, _lanes_of(space), base + (best & PLACE_MASK), best >> PLACE_BITS)
+    return count + 1
 
 
 @step
 def merge_pieces(model: Model, space: Workspace, first: int, last: int) -> None:
-    text, count, base = space.text, 0, 0
+    text, waiting, busy, count = space.text, space.waiting, 0, 0
+    for lane in range(min(LANES, last - first)):
+        space.lanes[_ROW_SIZE * lane + _BASE] = lane * _lane_width(LONGEST_LANE)
     for piece in range(first, last):
         start, end, _, _ = span_of(space, piece)
         prefetch_whole(model, text, start, end - start)
     for piece in range(first, last):
         start, end, _, token = span_of(space, piece)
-        if token != NO_TOKEN:
-            continue
-        length = end - start
-        symbol = whole(model, text, start, length)
-        if symbol != NONE:
-            space.ids[start], space.ends[start], space.counts[piece] = model.ids[symbol], end, 1
-            continue
-        if count == LANES or (count and length > LONGEST_LANE):
-            _finish_lanes(model, space, count)
-            count = base = 0
-        if length > space.size:
-            space.status |= NEEDS_ROOM
-        elif length > LONGEST_LANE:
-            _merge_alone(model, space, text, start, length)
-            _read_lane(model, space, 0, piece)
-        else:
-            _open_lane(model, space, text, start, length, base)
-            space.lanes[count] = (base + _lane_width(length)) << 32 | base
-            space.lane_pieces[2 * count], space.lane_pieces[2 * count + 1] = base, piece
-            count, base = count + 1, base + _lane_width(length)
-    _finish_lanes(model, space, count)
+        if token == NO_TOKEN:
+            found = whole(model, text, start, end - start)
+            space.ids[start], space.ends[start], space.counts[piece] = found >> 32, end, 1
+            # Long pieces start first, or they would end alone.
+            if end - start > _LONG_PIECE and not found:
+                busy = _add_piece(model, space, busy, piece)
+            else:
+                waiting[count], count = piece, count + (not found)
+    for index in range(count):
+        busy = _add_piece(model, space, busy, waiting[index])
+    _take_turns(model, space, busy, 0)
 
 
 @step

@@ -1,24 +1,13 @@
 """Look symbols up in a BPE model's hash tables, and add them."""
 
-from pragya_tok.kernel.compiled.hashing import hash_bytes, home_of, same_bytes
+from pragya_tok.kernel.compiled.hashing import first_bytes, hash_bytes, home_of, same_bytes
 from pragya_tok.kernel.compiled.jit import inlined
-from pragya_tok.kernel.compiled.operations import prefetch, shifted_right, times
-from pragya_tok.kernel.structs import MIX, Bytes, Words
+from pragya_tok.kernel.compiled.operations import choose, load_word, prefetch, times
+from pragya_tok.kernel.structs import MIX, Bytes, Ints, Words
 from pragya_tok.kernel.tables import NONE, SYMBOL_BITS, Model
 
 BYTES = 256
-CROWDED = -1 << 63
-_DIGEST_MASK = (1 << 63 - SYMBOL_BITS) - 1
-
-
-@inlined
-def _insert(table: Words, digest: int, entry: int) -> bool:
-    """Store an entry, and return whether its home slot was taken."""
-    slot = home = home_of(digest, len(table))
-    while table[slot]:
-        slot = slot + 1 & len(table) - 1
-    table[slot] = entry
-    return slot != home
+CROWDED, _CROWDED_WHOLE = -1 << 63, 1 << 31
 
 
 @inlined
@@ -42,8 +31,7 @@ def joined(pairs: Words, left: int, right: int) -> int:
             slot = slot + 1 & len(pairs) - 1
             entry = pairs[slot]
         entry &= ~CROWDED
-    # Arithmetic in place of a choice, which the compiler could turn into a branch that no CPU can predict.
-    return (entry | -int(entry >> SYMBOL_BITS != key)) & NONE
+    return choose(entry >> SYMBOL_BITS == key, entry & NONE, NONE)
 
 
 @inlined
@@ -56,33 +44,59 @@ def add_pair(model: Model, left: int, right: int, symbol: int) -> None:
     key = left << SYMBOL_BITS | right
     if left | right < BYTES:
         model.byte_pairs[left * BYTES + right] = symbol
-    elif _insert(model.pairs, times(key, MIX), key << SYMBOL_BITS | symbol):
-        model.pairs[home_of(times(key, MIX), len(model.pairs))] |= CROWDED
+        return
+    pairs = model.pairs
+    slot = home = home_of(times(key, MIX), len(pairs))
+    while pairs[slot]:
+        pairs[home] |= CROWDED
+        slot = slot + 1 & len(pairs) - 1
+    pairs[slot] = key << SYMBOL_BITS | symbol
+
+
+@inlined
+def _whole_key(wholes: Words, text: Bytes, start: int, length: int) -> tuple[int, int]:
+    """The first word of a token's entry, and where the search for it starts."""
+    key = hash_bytes(text, start, length) if length > 8 else first_bytes(load_word(text, start), length)
+    return key, home_of(times(key ^ key >> 32, MIX), len(wholes)) & ~1
 
 
 @inlined
 def prefetch_whole(model: Model, text: Bytes, start: int, length: int) -> None:
-    prefetch(model.wholes, home_of(hash_bytes(text, start, length), len(model.wholes)))
+    prefetch(model.wholes, _whole_key(model.wholes, text, start, length)[1])
 
 
 @inlined
 def whole(model: Model, text: Bytes, start: int, length: int) -> int:
-    """The symbol of the token with these bytes, or NONE."""
-    wholes, digest = model.wholes, hash_bytes(text, start, length)
-    slot = home_of(digest, len(wholes))
-    while wholes[slot]:
-        if shifted_right(wholes[slot], SYMBOL_BITS) == digest & _DIGEST_MASK:
-            symbol = wholes[slot] & NONE
+    """The second word of the entry of the token with these bytes, or 0."""
+    wholes = model.wholes
+    key, slot = _whole_key(wholes, text, start, length)
+    is_crowded = wholes[slot + 1] & _CROWDED_WHOLE
+    while True:
+        found = choose((wholes[slot] ^ key) | (wholes[slot + 1] & 15 ^ min(length, 9)) == 0, wholes[slot + 1], 0)
+        if found & 15 == 9:
+            symbol = found >> 4 & NONE
             first = model.starts[symbol]
             if symbol_length(model, symbol) == length and same_bytes(text, start, model.symbol_bytes, first, length):
-                return symbol
-        slot = slot + 1 & len(wholes) - 1
-    return NONE
+                return found
+            found = 0
+        if not is_crowded or found or not wholes[slot + 1]:
+            return found
+        slot = slot + 2 & len(wholes) - 1
+
+
+@inlined
+def id_of(ids: Ints, symbol: int) -> int:
+    listed = min(symbol, len(ids) - 1)
+    return ids[listed] + symbol - listed
 
 
 @inlined
 def add_whole(model: Model, symbol: int) -> None:
-    start, length = model.starts[symbol], symbol_length(model, symbol)
-    if whole(model, model.symbol_bytes, start, length) == NONE:
-        digest = hash_bytes(model.symbol_bytes, start, length)
-        _insert(model.wholes, digest, (digest & _DIGEST_MASK) << SYMBOL_BITS | symbol)
+    wholes, start, length = model.wholes, model.starts[symbol], symbol_length(model, symbol)
+    if not whole(model, model.symbol_bytes, start, length):
+        key, home = _whole_key(wholes, model.symbol_bytes, start, length)
+        slot = home
+        while wholes[slot + 1]:
+            wholes[home + 1] |= _CROWDED_WHOLE
+            slot = slot + 2 & len(wholes) - 1
+        wholes[slot], wholes[slot + 1] = key, id_of(model.ids, symbol) << 32 | symbol << 4 | min(length, 9)

@@ -1,73 +1,135 @@
 """Read and fill the `Cache`.
 
-A key is as `key_of` gives it, with the chunk's flags in its top byte too. A value is up to four ids, with their count
-in the top byte; or else a place, and SPILLED or LOCAL above the count. In `spill` the ids come first, and then a long
-chunk's bytes, to which a hit is compared. LOCAL ids are in the workspace, and only good for one block.
+An entry is a row or more of four words. It opens with a key, as `key_of` gives it. A few ids are packed into the rest
+of that row, `id_bytes` each, with their count in its last byte. Or else that byte is UNPACKED, and the ids follow as
+ints, and after them the bytes of a chunk whose key is only a hash, to which a hit is compared.
+
+A slot of the index holds an entry's place, below a tag: some bits of its key's hash. Two slots are a bucket.
 """
 
-from pragya_tok.kernel.compiled.hashing import hash_key, same_bytes
+from pragya_tok.kernel.compiled.hashing import same_bytes
 from pragya_tok.kernel.compiled.jit import inlined
-from pragya_tok.kernel.compiled.operations import address_of, claim, load_acquiring, shifted_right, store_releasing
+from pragya_tok.kernel.compiled.operations import address_of, choose, load_acquiring, replace, shifted_right
 from pragya_tok.kernel.compiled.records import buffer_at
-from pragya_tok.kernel.memory import SLOT_BITS, SLOT_WORDS, Cache
-from pragya_tok.kernel.structs import Bytes, Words
+from pragya_tok.kernel.compiled.vectors import (
+    load_packed_shorts,
+    load_packed_triples,
+    load_vector,
+    nonzero,
+    store_packed_shorts,
+    store_packed_triples,
+    store_vector,
+)
+from pragya_tok.kernel.memory import BUCKET_BITS, ENTRY_BITS, ROW_WORDS
+from pragya_tok.kernel.structs import SLACK, Bytes, Ints, Words
 
-LOW, HIGH, FIRST, SECOND = range(4)
-TOP_BYTE, FLAG_SHIFT = 56, 60
-BELOW_TOP_BYTE = (1 << TOP_BYTE) - 1
-INLINE_IDS, SPILLED, LOCAL = 4, 5, 6
-MISSING = -1
-LONGEST_CACHED = 256
-# As the high word of a key: the slot is being written.
-_CLAIMED = 1
-_PROBES = 16
-_LAST_WORD = (SLOT_WORDS << SLOT_BITS) - 1
+_LOW, _HIGH, _FIRST, _SECOND = range(ROW_WORDS)
+_LAST_BYTE = 56
+UNPACKED = 0xFF
+# The first entry, to which an empty slot leads. Its key is no chunk's.
+ABSENT = 0
+_PROBES = 8
+_ENTRY_MASK, _TAG_MASK = (1 << ENTRY_BITS) - 1, (1 << 32) - (1 << ENTRY_BITS)
 
-_bytes_at = buffer_at(Bytes)
-
-
-@inlined
-def bucket_of(low: int, high: int) -> int:
-    """A bucket is one cache line of two slots."""
-    return shifted_right(hash_key(low, high), 65 - SLOT_BITS) * 2 * SLOT_WORDS
-
-
-@inlined
-def find_in_bucket(slots: Words, bucket: int, low: int, high: int) -> tuple[int, int]:
-    """A key's value, with MISSING as its second word if it is not in the bucket. No branch depends on which."""
-    slot = bucket + SLOT_WORDS * ((load_acquiring(slots, bucket + HIGH) ^ high) | (slots[bucket + LOW] ^ low) != 0)
-    is_missing = (load_acquiring(slots, slot + HIGH) ^ high) | (slots[slot + LOW] ^ low) != 0
-    return slots[slot + FIRST], slots[slot + SECOND] | -int(is_missing)
+_bytes_at, _ints_at = buffer_at(Bytes), buffer_at(Ints)
 
 
 @inlined
-def find(slots: Words, slot: int, low: int, high: int) -> tuple[int, int]:
-    """The same, also looking in the slots that follow the bucket."""
-    for _ in range(_PROBES):
-        found = load_acquiring(slots, slot + HIGH)
-        if found == high and slots[slot + LOW] == low:
-            return slots[slot + FIRST], slots[slot + SECOND]
-        if not found:
-            break
-        slot = slot + SLOT_WORDS & _LAST_WORD
-    return 0, MISSING
+def bucket_of(digest: int) -> int:
+    return shifted_right(digest, 64 - BUCKET_BITS)
 
 
 @inlined
-def is_same_chunk(cache: Cache, place: int, second: int, text: Bytes, start: int, length: int) -> bool:
-    """Whether a long chunk's value is its own, and not that of another with the same hash."""
-    stored = _bytes_at(address_of(cache.spill, 0), 4 * len(cache.spill))
-    return same_bytes(text, start, stored, 4 * (place + (second & BELOW_TOP_BYTE)), length)
+def likely_entry(index: Words, digest: int) -> int:
+    """The entry that has this hash, if it is in its own bucket; or else another. No branch depends on which."""
+    slots = load_acquiring(index, bucket_of(digest))
+    return choose((slots ^ digest) & _TAG_MASK != 0, shifted_right(slots, 32), slots) & _ENTRY_MASK
 
 
 @inlined
-def remember(slots: Words, slot: int, low: int, high: int, first: int, second: int) -> None:
-    for _ in range(_PROBES):
-        found = load_acquiring(slots, slot + HIGH)
-        if found == high and slots[slot + LOW] == low:
+def has_key(entries: Words, entry: int, low: int, high: int) -> bool:
+    return (entries[entry + _LOW] ^ low) | (entries[entry + _HIGH] ^ high) == 0
+
+
+@inlined
+def find(index: Words, entries: Words, digest: int, low: int, high: int) -> int:
+    """The key's entry, or ABSENT."""
+    for probe in range(_PROBES):
+        slots = load_acquiring(index, bucket_of(digest) + probe)
+        for slot in (slots, slots >> 32):
+            entry = slot & _ENTRY_MASK
+            if entry == ABSENT or (not (slot ^ digest) & _TAG_MASK and has_key(entries, entry, low, high)):
+                return entry
+    return ABSENT
+
+
+@inlined
+def publish(index: Words, digest: int, entry: int) -> None:
+    """Let every thread find an entry that has been written."""
+    slot, bucket = digest & _TAG_MASK | entry, bucket_of(digest)
+    last = bucket + _PROBES
+    while bucket < last:
+        slots = load_acquiring(index, bucket)
+        if slots >> 32:
+            bucket += 1
+        elif replace(index, bucket, slots, slots | slot << 32 * (slots != 0)):
             return
-        if not found and claim(slots, slot + HIGH, _CLAIMED):
-            slots[slot + LOW], slots[slot + FIRST], slots[slot + SECOND] = low, first, second
-            store_releasing(slots, slot + HIGH, high)
-            return
-        slot = slot + SLOT_WORDS & _LAST_WORD
+
+
+@inlined
+def packed_count(entries: Words, entry: int) -> int:
+    """The count of an entry's ids, or UNPACKED."""
+    return _bytes_at(address_of(entries, entry), 8 * ROW_WORDS)[8 * ROW_WORDS - 1]
+
+
+@inlined
+def unpack(entries: Words, entry: int, id_bytes: int, target: Ints, at: int) -> None:
+    if id_bytes == 2:
+        store_vector(target, at, load_packed_shorts(entries, entry + _FIRST))
+    else:
+        store_vector(target, at, load_packed_triples(entries, entry + _FIRST))
+
+
+@inlined
+def unpacked_ids(entries: Words, entry: int) -> tuple[Ints, int]:
+    """The ids of an entry that is UNPACKED, and their count."""
+    count = entries[entry + _FIRST]
+    return _ints_at(address_of(entries, entry + ROW_WORDS), count + SLACK), count
+
+
+@inlined
+def stored_bytes(entries: Words, entry: int, length: int) -> Bytes:
+    return _bytes_at(address_of(entries, entry + ROW_WORDS) + 4 * entries[entry + _FIRST], length + SLACK)
+
+
+@inlined
+def is_same_chunk(entries: Words, entry: int, text: Bytes, start: int, length: int) -> bool:
+    """Whether a hashed key's entry is this chunk's, and not that of another with the same hash."""
+    return same_bytes(text, start, stored_bytes(entries, entry, length), 0, length)
+
+
+@inlined
+def can_pack(ids: Ints, count: int, id_bytes: int) -> bool:
+    high_bytes = 0xCCCCCCCC if id_bytes == 2 else 0x88888888
+    return (count * id_bytes < 16) & (nonzero(load_vector(ids, 0)) & high_bytes & (1 << 4 * min(count, 8)) - 1 == 0)
+
+
+@inlined
+def unpacked_size(count: int, length: int) -> int:
+    """In words, for an entry with this many ids and stored bytes."""
+    return ROW_WORDS * (1 + (4 * count + length + 31 >> 5))
+
+
+@inlined
+def write_packed(entries: Words, entry: int, low: int, high: int, ids: Ints, count: int, id_bytes: int) -> None:
+    entries[entry + _LOW], entries[entry + _HIGH] = low, high
+    if id_bytes == 2:
+        store_packed_shorts(entries, entry + _FIRST, load_vector(ids, 0), count)
+    else:
+        store_packed_triples(entries, entry + _FIRST, load_vector(ids, 0), count)
+
+
+@inlined
+def start_unpacked(entries: Words, entry: int, low: int, high: int, count: int) -> None:
+    entries[entry + _LOW], entries[entry + _HIGH] = low, high
+    entries[entry + _FIRST], entries[entry + _SECOND] = count, -1 << _LAST_BYTE

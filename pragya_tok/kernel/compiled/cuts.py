@@ -2,7 +2,7 @@
 
 from pragya_tok.kernel.compiled.added_tokens import next_candidate, token_at
 from pragya_tok.kernel.compiled.jit import inlined, step
-from pragya_tok.kernel.compiled.operations import bit_count
+from pragya_tok.kernel.compiled.operations import address_of
 from pragya_tok.kernel.compiled.staging import BEGIN, Characters, stage
 from pragya_tok.kernel.compiled.utf8 import character_before, is_whitespace, width_of
 from pragya_tok.kernel.compiled.vectors import (
@@ -44,9 +44,7 @@ def find_cuts(cutter: Cutter, space: Workspace, start: int, end: int) -> int:
         allowed = both(allowed, either(look_up(for_z, z), any_z))
         cuts = nonzero(both(allowed, either(look_up(for_c, load_vector(classes, at + 1)), any_c)))
         cuts &= (1 << min(end - at, WIDTH)) - 1
-        for offset in range(0, WIDTH, 8):
-            store_places(edges, count, places[cuts >> offset & 0xFF], at + offset)
-            count += bit_count(cuts >> offset & 0xFF)
+        count += store_places(edges, count, address_of(places, 0), cuts, at)
     edges[count], classes[end] = end, following
     return count
 

@@ -4,6 +4,7 @@ from pragya_tok.kernel.compiled import cpython, jobs
 from pragya_tok.kernel.compiled.bpe import fill_tables
 from pragya_tok.kernel.compiled.cpython import argument, int_argument, memory_of, new_int
 from pragya_tok.kernel.compiled.cuts import next_cut
+from pragya_tok.kernel.compiled.holes import clear, fill_holes
 from pragya_tok.kernel.compiled.jit import inlined, step
 from pragya_tok.kernel.compiled.lists import join_tokens, list_of_ints, list_of_pairs
 from pragya_tok.kernel.compiled.records import buffer_at, record_at
@@ -47,7 +48,9 @@ def encode_one(bound: int, arguments: int) -> int:
         length, space = length_of(job.layout, text), job.space
         if length <= SHORT_TEXT:
             job.is_busy, space.out_used, space.columns = True, 0, 1
+            clear(space)
             encode_stretch(request, space, characters_of(job.layout, text), (0, length, length), 0, NO_LIMIT)
+            fill_holes(request, space)
             is_done = not space.status
             ids = list_of_ints(shortcut.ints, space.out, 0, space.out_used) if is_done else 0
             job.is_busy = False

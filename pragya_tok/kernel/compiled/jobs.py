@@ -2,6 +2,7 @@
 
 from pragya_tok.kernel.compiled.cpython import acquire_lock, acquire_lock_within, release_lock
 from pragya_tok.kernel.compiled.cuts import next_cut
+from pragya_tok.kernel.compiled.holes import add_mark, clear, fill_holes
 from pragya_tok.kernel.compiled.jit import inlined, step
 from pragya_tok.kernel.compiled.operations import (
     address_of,
@@ -38,8 +39,8 @@ from pragya_tok.kernel.memory import (
 )
 from pragya_tok.kernel.structs import Bytes, Words
 
-# In characters. Several shares for each thread let the threads end together.
-SMALLEST_SHARE, LARGEST_SHARE, SHARES_PER_THREAD = 2_000, 24_000, 16
+# In characters. A part counts for at least _PART_COST, so a share has fewer than MOST_MARKS.
+SMALLEST_SHARE, LARGEST_SHARE, _PART_COST = 1_500, 48_000, 16
 ROUND_PER_THREAD = 3_000_000
 # A helper waits this many turns of its loop for more work, about 0.1 ms, before it sleeps.
 _SPINS = 5_000
@@ -63,34 +64,43 @@ def count_characters(job: Job, rows: int) -> int:
 
 @step
 def _plan(job: Job, rows: int) -> None:
-    """List the next round's parts, and group them into shares."""
+    """List the next round's parts, and group them into shares. These shrink, so that the threads end together."""
     room = min(job.characters_left, job.threads * ROUND_PER_THREAD // job.columns)
-    size = min(max(room // (job.threads * SHARES_PER_THREAD), SMALLEST_SHARE), LARGEST_SHARE)
     cuts_texts = job.limit == NO_LIMIT and can_be_cut(job.request, job.columns)
-    parts, row, start, count, shares, filled = job.parts, job.row, job.place, 0, 0, size
+    parts, row, start, count, shares, unfilled = job.parts, job.row, job.place, 0, 0, 0
     while row < rows and count < MOST_PARTS and room >= 0:
+        if unfilled <= 0:
+            job.shares[shares], shares = count, shares + 1
+            unfilled = min(max(room // (2 * job.threads - 1), SMALLEST_SHARE), LARGEST_SHARE)
         text = _text(job, row)
         end = length = length_of(job.layout, text)
-        if cuts_texts and length - start > 2 * size:
-            end = next_cut(job.request, job.space, characters_of(job.layout, text), start + size, length)
-        if filled >= size:
-            job.shares[shares], shares, filled = count, shares + 1, 0
+        if cuts_texts and length - start > unfilled + max(SMALLEST_SHARE, min(room // 16, LARGEST_SHARE)):
+            end = next_cut(job.request, job.space, characters_of(job.layout, text), start + unfilled, length)
         at = PART_SIZE * count
         parts[at + ROW], parts[at + FROM], parts[at + TO] = row, start, end
-        count, filled, room = count + 1, filled + end - start + 16, room - (end - start)
+        count, unfilled, room = count + 1, unfilled - (end - start) - _PART_COST, room - (end - start)
         row, start = (row + 1, 0) if end == length else (row, end)
     job.shares[shares], job.share_count = count, shares
 
 
-@inlined
-def _encode_part(job: Job, space: Workspace, at: int) -> None:
-    parts, row, first = job.parts, job.parts[at + ROW], space.out_used
-    text, beside = _text(job, row), _bytes_at(job.beside, row + 1)[row] if job.beside else 0
-    bounds = parts[at + FROM], parts[at + TO], length_of(job.layout, text)
-    encode_stretch(job.request, space, characters_of(job.layout, text), bounds, beside, job.limit)
-    space.out_used = first if space.status else min(space.out_used, first + job.limit)
-    parts[at + OUTPUT], parts[at + COUNT] = address_of(space.out, first), space.out_used - first
-    parts[at + STATUS] = space.status
+@step
+def _encode_parts(job: Job, space: Workspace, first: int, last: int) -> int:
+    """Returns their status, which is shared: it does not say which of them failed."""
+    parts, before = job.parts, space.out_used
+    clear(space)
+    for at in range(PART_SIZE * first, PART_SIZE * last, PART_SIZE):
+        row = parts[at + ROW]
+        text, beside = _text(job, row), _bytes_at(job.beside, row + 1)[row] if job.beside else 0
+        bounds = parts[at + FROM], parts[at + TO], length_of(job.layout, text)
+        encode_stretch(job.request, space, characters_of(job.layout, text), bounds, beside, job.limit)
+    add_mark(space)
+    fill_holes(job.request, space)
+    space.out_used = before if space.status else space.out_used
+    for part in range(last - first):
+        at, start, end = PART_SIZE * (first + part), space.marks[part], space.marks[part + 1]
+        parts[at + OUTPUT] = address_of(space.out, 0 if space.status else start)
+        parts[at + COUNT], parts[at + STATUS] = 0 if space.status else min(end - start, job.limit), space.status
+    return space.status
 
 
 @step
@@ -102,11 +112,13 @@ def _work(job: Job, space: Workspace) -> None:
         share = fetch_and_add(job.claimed, 0, 1)
         if share >= job.share_count:
             return
-        for at in range(PART_SIZE * job.shares[share], PART_SIZE * job.shares[share + 1], PART_SIZE):
-            if job.phase == ENCODE:
-                _encode_part(job, space, at)
-            else:
+        first, last = job.shares[share], job.shares[share + 1]
+        if job.phase == COLLECT:
+            for at in range(PART_SIZE * first, PART_SIZE * last, PART_SIZE):
                 copy_memory(job.target + 4 * parts[at + PLACE], parts[at + OUTPUT], 4 * parts[at + COUNT])
+        elif _encode_parts(job, space, first, last) and last - first > 1:
+            for part in range(first, last):
+                _encode_parts(job, space, part, part + 1)
 
 
 @step

@@ -76,6 +76,14 @@ def shifted_right(builder: Any, value: Any, count: Any) -> Any:
     return builder.lshr(value, count)
 
 
+@operation(word, types.boolean, word, word)
+def choose(builder: Any, condition: Any, one: Any, other: Any) -> Any:
+    """`one if condition else other`, for a condition that no CPU can predict. It never becomes a branch."""
+    chosen = builder.select(condition, one, other)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
 @operation(word, word)
 def trailing_zeros(builder: Any, value: Any) -> Any:
     return builder.cttz(value, ir.IntType(1)(0))
@@ -118,10 +126,17 @@ def store_word(builder: Any, pointer: Any, value: Any) -> None:
     builder.store(value, pointer, align=1)
 
 
-@at_element(nothing, BYTE)
-def prefetch(builder: Any, pointer: Any) -> None:
-    """Start moving `array[index]` into the CPU's cache."""
+def _prefetch(builder: Any, pointer: Any) -> None:
+    """Start moving memory into the CPU's cache. It need not exist."""
     call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT(0), INT(3), INT(1))
+
+
+prefetch = at_element(nothing, BYTE)(_prefetch)
+
+
+@operation(nothing, word)
+def prefetch_address(builder: Any, address: Any) -> None:
+    _prefetch(builder, builder.inttoptr(address, BYTE.as_pointer()))
 
 
 # Memory that threads share
@@ -129,13 +144,8 @@ def prefetch(builder: Any, pointer: Any) -> None:
 
 @at_element(word, WORD)
 def load_acquiring(builder: Any, pointer: Any) -> Any:
-    """What is read after this is at least as new as what was written before the matching `store_releasing`."""
+    """What is read after this is at least as new as what was written before the word was."""
     return builder.load_atomic(pointer, "acquire", 8)
-
-
-@at_element(nothing, WORD, word)
-def store_releasing(builder: Any, pointer: Any, value: Any) -> None:
-    builder.store_atomic(value, pointer, "release", 8)
 
 
 @at_element(word, WORD)
@@ -153,10 +163,10 @@ def exchange(builder: Any, pointer: Any, value: Any) -> Any:
     return builder.atomic_rmw("xchg", pointer, value, "seq_cst")
 
 
-@at_element(types.boolean, WORD, word)
-def claim(builder: Any, pointer: Any, value: Any) -> Any:
-    """Write the value if the word is 0, and say whether it was."""
-    return builder.extract_value(builder.cmpxchg(pointer, WORD(0), value, "acq_rel", "acquire"), 1)
+@at_element(types.boolean, WORD, word, word)
+def replace(builder: Any, pointer: Any, expected: Any, value: Any) -> Any:
+    """Write the value if the word is as expected, and say whether it was."""
+    return builder.extract_value(builder.cmpxchg(pointer, expected, value, "acq_rel", "acquire"), 1)
 
 
 @operation(nothing)

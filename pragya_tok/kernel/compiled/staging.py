@@ -5,6 +5,7 @@ from pragya_tok.kernel.compiled.operations import (
     address_of,
     bit_count,
     copy_memory,
+    prefetch_address,
     store_word,
     trailing_zeros,
     word_at,
@@ -13,15 +14,10 @@ from pragya_tok.kernel.compiled.records import buffer_at
 from pragya_tok.kernel.compiled.utf8 import is_later_byte
 from pragya_tok.kernel.compiled.vectors import (
     WIDTH,
-    Vector,
-    differing,
     load_narrowed_ints,
     load_narrowed_shorts,
-    load_table,
     load_vector,
-    look_up,
-    minus,
-    repeated,
+    look_up_ascii,
     store_vector,
     top_bits,
 )
@@ -34,6 +30,7 @@ Characters = tuple[int, int]
 ASCII = 0
 # Staged text starts here, so that a vector may start before it.
 BEGIN = SLACK
+_READ_AHEAD = 1024
 
 _bytes_at, _shorts_at, _ints_at = buffer_at(Bytes), buffer_at(Shorts), buffer_at(Unsigned)
 
@@ -57,18 +54,6 @@ def characters_of(layout: StringLayout, string: int) -> Characters:
 
 
 @inlined
-def _ascii_classes(table: Bytes, text: Vector) -> Vector:
-    """Each row of 16 is the difference from the row before, and counts for every byte from that row on."""
-    previous = repeated(0)
-    classes = previous
-    for row in range(8):
-        entries = load_table(table, 16 * row)
-        classes = differing(classes, look_up(differing(entries, previous), minus(text, repeated(16 * row))))
-        previous = entries
-    return classes
-
-
-@inlined
 def _put(cutter: Cutter, encoded: Bytes, text: Bytes, classes: Bytes, at: int, point: int) -> int:
     """Write one character, and return its entry of `encoded`."""
     if point < 0x10000:
@@ -87,7 +72,7 @@ def _stager(buffer_of: object, load_narrowed: object) -> object:
 
     def stage_wide(cutter: Cutter, space: Workspace, address: int, start: int, end: int) -> int:
         source = buffer_of(address, end)  # type: ignore[operator]
-        text, classes, table, encoded = space.text, space.classes, cutter.classes, cutter.encoded
+        text, classes, table, encoded = space.text, space.classes, cutter.ascii_rows, cutter.encoded
         at, seen = BEGIN, 0
         while start < end:
             count = min(WIDTH, end - start)
@@ -96,7 +81,7 @@ def _stager(buffer_of: object, load_narrowed: object) -> object:
                 others = top_bits(narrow)
                 if bit_count(others) <= 4:
                     store_vector(text, at, narrow)
-                    store_vector(classes, at, _ascii_classes(table, narrow))
+                    store_vector(classes, at, look_up_ascii(table, 0, narrow))
                     if not others:
                         at, start = at + WIDTH, start + WIDTH
                         continue
@@ -129,10 +114,15 @@ def stage(cutter: Cutter, space: Workspace, characters: Characters, start: int, 
         return _stage_shorts(cutter, space, address, start, end)  # type: ignore[operator]
     if width == 4:
         return _stage_ints(cutter, space, address, start, end)  # type: ignore[operator]
-    text, classes, table, stop = space.text, space.classes, cutter.classes, BEGIN + end - start
-    copy_memory(address_of(text, BEGIN), address + start, end - start)
-    for at in range(BEGIN, stop, WIDTH):
-        store_vector(classes, at, _ascii_classes(table, load_vector(text, at)))
+    text, classes, table, source = space.text, space.classes, cutter.ascii_rows, _bytes_at(address, end)
+    at, stop = BEGIN, BEGIN + end - start
+    while start + WIDTH <= end:
+        prefetch_address(address + start + _READ_AHEAD)
+        store_vector(text, at, load_vector(source, start))
+        store_vector(classes, at, look_up_ascii(table, 0, load_vector(text, at)))
+        at, start = at + WIDTH, start + WIDTH
+    copy_memory(address_of(text, at), address + start, end - start)  # The string has no slack.
+    store_vector(classes, at, look_up_ascii(table, 0, load_vector(text, at)))
     return stop
 
 

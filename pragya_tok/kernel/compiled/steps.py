@@ -7,7 +7,7 @@ from pragya_tok.kernel.compiled.operations import shifted_right, times
 from pragya_tok.kernel.compiled.spans import add_span, inner_tag, span_of
 from pragya_tok.kernel.compiled.utf8 import character_at
 from pragya_tok.kernel.cutting.splitter import DEAD, FREE_RESCANS, RESCANS_PER_BYTE, SPARE_EDGES, START, find_pieces
-from pragya_tok.kernel.memory import BLOCK, FOR_LIBRARY, NO_TOKEN, Request, Workspace
+from pragya_tok.kernel.memory import FOR_LIBRARY, NO_TOKEN, Request, Workspace
 from pragya_tok.kernel.structs import MIX
 from pragya_tok.kernel.tables import (
     BIGRAM_BITS,
@@ -37,7 +37,7 @@ def _split(space: Workspace, rule: Step, start: int, end: int, tag: int) -> None
         if following[classes[point] * states + START] == DEAD:
             at += width
             continue
-        count, at, rescanned = find_some_pieces(splitter, text, at, end, edges, BLOCK - SPARE_EDGES)
+        count, at, rescanned = find_some_pieces(splitter, text, at, end, edges, len(edges) - SPARE_EDGES)
         allowance -= rescanned
         if allowance < 0:
             space.status |= FOR_LIBRARY

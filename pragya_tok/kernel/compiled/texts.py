@@ -2,6 +2,7 @@
 
 from pragya_tok.kernel.compiled.chunks import write_chunks
 from pragya_tok.kernel.compiled.cuts import next_cut
+from pragya_tok.kernel.compiled.holes import add_mark, fill_holes, is_crowded
 from pragya_tok.kernel.compiled.jit import inlined, step
 from pragya_tok.kernel.compiled.pieces import write_table
 from pragya_tok.kernel.compiled.spans import add_span, span_of
@@ -10,15 +11,14 @@ from pragya_tok.kernel.compiled.steps import run_steps
 from pragya_tok.kernel.memory import (
     AFTER_TEXT,
     AFTER_TOKEN,
-    DONE,
     NEEDS_ROOM,
+    NO_LIMIT,
     NO_TOKEN,
     SPAN_SIZE,
     TAG,
     Request,
     Workspace,
 )
-from pragya_tok.kernel.structs import SLACK
 from pragya_tok.kernel.tables import CONTINUES, ENDS, FIRST, STARTS
 
 WINDOW = 6000
@@ -52,15 +52,16 @@ def _mark_first(request: Request, space: Workspace, first: int, beside: int) -> 
 def encode_stretch(
     request: Request, space: Workspace, characters: Characters, bounds: tuple[int, int, int], beside: int, limit: int
 ) -> None:
-    """Add to `out` from `out_used` on, and set `status`. `bounds` are the start and end, and the text's length.
+    """Add a mark and then the stretch; see `holes.py`. `bounds` are its start and end, and the text's length.
 
     It may stop anywhere after `limit` ids.
     """
     start, end, length = bounds
-    program, enough = request.program, space.out_used + limit
-    space.status, beside = DONE, AFTER_TEXT if start else beside
-    while start < end and space.out_used < enough and not space.status:
-        wanted, stop = min(WINDOW, _PER_ID * min(enough - space.out_used, WINDOW) + 16), end
+    program, mark, beside = request.program, space.mark_count, AFTER_TEXT if start else beside
+    add_mark(space)
+    missing = limit
+    while start < end and missing > 0 and not space.status:
+        wanted, stop = min(WINDOW, _PER_ID * min(missing, WINDOW) + 16), end
         if end - start > wanted + wanted // 2 and can_be_cut(request, space.columns):
             stop = next_cut(request, space, characters, start + wanted, end)
         if (stop - start) * (1 if characters[1] == ASCII else 4) > space.size:
@@ -79,10 +80,17 @@ def encode_stretch(
         for index in range(first, space.span_count if space.columns == 1 else first):
             span_start, span_end, tag, token = span_of(space, index)
             if token == NO_TOKEN:
-                write_chunks(request, space, span_start, span_end, tag, enough)
-            elif space.out_used >= len(space.out) - SLACK:
-                space.status |= NEEDS_ROOM
-            elif space.out_used < enough:
-                space.out[space.out_used] = token
-                space.out_used += 1
+                missing -= write_chunks(request, space, span_start, span_end, tag, missing)
+            else:
+                space.hits[space.hits_used] = token
+                space.hits_used, missing = space.hits_used + 1, missing - 1
+            if missing <= 0:
+                break
+            if is_crowded(space):
+                fill_holes(request, space)
         start = stop
+        if start < end and missing > 0 and limit != NO_LIMIT:  # The holes may have ids enough.
+            fill_holes(request, space)
+            missing = limit - (space.out_used - space.marks[mark])
+    if is_crowded(space):
+        fill_holes(request, space)

@@ -12,7 +12,7 @@ from pragya_tok.kernel.compiled.records import BYTE, WORD
 
 WIDTH = 32
 Vector = Any
-_BYTES = ir.VectorType(BYTE, WIDTH)
+_BYTES, _EACH_BYTE = ir.VectorType(BYTE, WIDTH), ir.VectorType(INT, WIDTH)
 
 
 class _VectorType(types.Type):
@@ -73,11 +73,6 @@ def differing(builder: Any, one: Any, other: Any) -> Any:
     return builder.xor(one, other)
 
 
-@operation(vector, vector, vector)
-def minus(builder: Any, one: Any, other: Any) -> Any:
-    return builder.sub(one, other)
-
-
 @operation(vector, vector)
 def high_nibbles(builder: Any, value: Any) -> Any:
     return builder.lshr(value, ir.Constant(_BYTES, [4] * WIDTH))
@@ -94,8 +89,7 @@ def top_bits(builder: Any, value: Any) -> Any:
     return _as_mask(builder, builder.icmp_signed("<", value, ir.Constant(_BYTES, None)))
 
 
-@operation(vector, vector, vector)
-def look_up(builder: Any, table: Any, indexes: Any) -> Any:
+def _looked_up(builder: Any, table: Any, indexes: Any) -> Any:
     """For each index, the table's entry for its low four bits; or 0 if its top bit is set."""
     *_, features = cpu_target.target_context.codegen().magic_tuple()
     if "+avx2" in features.split(","):
@@ -107,6 +101,19 @@ def look_up(builder: Any, table: Any, indexes: Any) -> Any:
         found = builder.insert_element(found, entry, place)
     zeros = ir.Constant(_BYTES, None)
     return builder.select(builder.icmp_signed("<", indexes, zeros), zeros, found)
+
+
+look_up = operation(vector, vector, vector)(_looked_up)
+
+
+@at_element(vector, ir.ArrayType(_BYTES, 8), vector)
+def look_up_ascii(builder: Any, pointer: Any, text: Any) -> Any:
+    """The entry for each byte below 128. Each row of the table counts for every byte from that row on."""
+    found, rows = ir.Constant(_BYTES, None), builder.bitcast(pointer, _BYTES.as_pointer())
+    for row in range(8):
+        indexes = builder.sub(text, ir.Constant(_BYTES, [16 * row] * WIDTH))
+        found = builder.xor(found, _looked_up(builder, builder.load(builder.gep(rows, [WORD(row)]), align=1), indexes))
+    return found
 
 
 def _narrowing(bits: int) -> Any:
@@ -123,11 +130,51 @@ def _narrowing(bits: int) -> Any:
 load_narrowed_shorts, load_narrowed_ints = _narrowing(16), _narrowing(32)
 
 
-@at_element(nothing, ir.VectorType(INT, 8), word, word)
-def store_places(builder: Any, pointer: Any, places: Any, base: Any) -> None:
-    """Write eight ints: `base` plus each byte of `places`."""
-    widened = builder.zext(builder.bitcast(places, ir.VectorType(BYTE, 8)), ir.VectorType(INT, 8))
-    builder.store(builder.add(widened, _spread(builder, builder.trunc(base, INT), 8)), pointer, align=1)
+def _unpacking(size: int) -> Any:
+    def unpacked(builder: Any, pointer: Any) -> Any:
+        """As ints, the numbers of `size` bytes each that fit into 15 bytes."""
+        values = builder.load(pointer, align=1)
+        places = [size * n + at if at < size and n < 15 // size else 16 for n in range(8) for at in range(4)]
+        return builder.shuffle_vector(values, ir.Constant(values.type, None), ir.Constant(_EACH_BYTE, places))
+
+    return at_element(vector, ir.VectorType(BYTE, 16))(unpacked)
+
+
+def _packing(size: int) -> Any:
+    def pack(builder: Any, pointer: Any, ints: Any, last: Any) -> None:
+        """The reverse, with `last` as the 16th byte."""
+        values = _picked(builder, ints, (min(4 * (at // size) + at % size, WIDTH - 1) for at in range(16)))
+        builder.store(builder.insert_element(values, builder.trunc(last, BYTE), INT(15)), pointer, align=1)
+
+    return at_element(nothing, ir.VectorType(BYTE, 16), vector, word)(pack)
+
+
+load_packed_shorts, load_packed_triples = _unpacking(2), _unpacking(3)
+store_packed_shorts, store_packed_triples = _packing(2), _packing(3)
+
+
+@at_element(word, ir.VectorType(INT, WIDTH + 8), word, word, word)
+def store_places(builder: Any, pointer: Any, table: Any, bits: Any, base: Any) -> Any:
+    """For each of WIDTH bits that is set, write `base` plus its place. Returns their count.
+
+    `table` is the address of a `Cutter`'s `places`.
+    """
+    ints, eight = builder.bitcast(pointer, INT.as_pointer()), ir.VectorType(INT, 8)
+    rows, bases = (
+        builder.inttoptr(table, ir.VectorType(BYTE, 8).as_pointer()),
+        _spread(builder, builder.trunc(base, INT), 8),
+    )
+    for first in range(0, WIDTH, 8):
+        row = builder.load(builder.gep(rows, [builder.and_(builder.lshr(bits, WORD(first)), WORD(0xFF))]))
+        places = builder.add(builder.zext(row, eight), builder.add(bases, ir.Constant(eight, [first] * 8)))
+        count = builder.ctpop(builder.and_(bits, WORD((1 << first) - 1)))
+        builder.store(places, builder.bitcast(builder.gep(ints, [count]), eight.as_pointer()), align=1)
+    return builder.ctpop(bits)
+
+
+@at_element(nothing, ir.VectorType(INT, WIDTH), word)
+def fill_ints(builder: Any, pointer: Any, value: Any) -> None:
+    builder.store(_spread(builder, builder.trunc(value, INT), WIDTH), pointer, align=1)
 
 
 @at_element(word, ir.VectorType(INT, WIDTH))
