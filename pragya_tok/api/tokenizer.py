@@ -106,7 +106,11 @@ class Tokenizer(CoreTokenizer):
             after = (after or [self.required_id("eos")]) if add_eos else []
         as_text = self.tokens_as_text(split_special_tokens)
         if max_len is None:
-            return before + self.engine.encode_one(text, as_text) + after
+            ids = self.engine.encode_one(text, as_text)
+            if before or after:
+                ids[:0] = before
+                ids += after
+            return ids
         room = room_beside(len(before) + len(after), operator.index(max_len))
         if len(text) < LONG_TEXT:
             return before + self.engine.encode_one(text, as_text)[:room] + after

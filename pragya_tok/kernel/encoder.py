@@ -47,15 +47,10 @@ class Encoder:
         self.shortcuts: dict[Tokens, OneText] = {}
 
     def warm_up(self) -> None:
-        """Have the memory handed over now, which the first calls would otherwise wait for."""
-        workers, cache = self._workers, self._request(NO_TOKENS).cache
-        with workers.turn:
-            workers.hire(thread_count())
-            job = workers.borrow()
-            for space in (job.space, *(helper.space for helper in workers.pool.helpers)):
-                space.out[: 1 << 20 : 512] = 0
-            workers.give_back(job)
-            cache.index[::512].max()
+        """Start the threads and make the cache now, which the first calls would otherwise wait for."""
+        self._request(NO_TOKENS)
+        with self._workers.turn:
+            self._workers.hire(thread_count())
 
     def _request(self, as_text: Tokens) -> Request:
         request = self._requests.get(as_text)
@@ -75,7 +70,7 @@ class Encoder:
 
     def shortcut(self, as_text: Tokens) -> OneText:
         job, request = self._workers.short_job, self._request(as_text)
-        shortcut = Shortcut(request=request, job=job, ints=self.lists.addresses, none=id(None))
+        shortcut = Shortcut(request=request, job=job, ints=self.lists.ints, none=id(None))
         function = self.shortcuts[as_text] = self._machine.bound("encode_one", (shortcut.address, shortcut))
         return function
 

@@ -1,23 +1,35 @@
 """Python lists of ids, made in compiled code out of ints that already exist."""
 
+import sys
 from functools import cache
 
 import numpy as np
 
 from pragya_tok.kernel.machine import Machine
-from pragya_tok.runtime.ragged import ID, ListMaker, Ragged, Rows
+from pragya_tok.kernel.memory import SharedInts
+from pragya_tok.runtime.ragged import ID, Array, ListMaker, Ragged, Rows
 
 SHARED_INTS = 1 << 18
+# In a reference count, these bits make an object immortal from Python 3.12 on, and before that outlast any program.
+_FOR_EVER = 3 << 30 if sys.version_info >= (3, 12) else 1 << 60
 
 
 class CompiledLists(ListMaker):
     def __init__(self, machine: Machine) -> None:
-        self._make, self._ints = machine.make_lists, list(range(SHARED_INTS))
-        self.addresses = np.fromiter(map(id, self._ints), np.int64, SHARED_INTS)
+        ints = list(range(SHARED_INTS))
+        self.ints = SharedInts(layout=machine.layout, addresses=np.fromiter(map(id, ints), np.int64, SHARED_INTS))
+        self._make = machine.make_lists
+        machine.pin_ints(self.ints.address, _FOR_EVER)
+        # Until it has seen a block this large freed, glibc hands a batch's memory back to the system after every call,
+        # and getting it again takes as long as the encoding does.
+        np.empty(31 << 20, np.uint8)
 
     def lists(self, ragged: Ragged) -> Rows:
         ids, offsets = np.ascontiguousarray(ragged.ids, ID), np.ascontiguousarray(ragged.offsets, np.int64)
-        return self._make(self.addresses, ids, offsets, ids.ndim)
+        return self._make(self.ints.address, ids, offsets, ids.ndim)
+
+    def repeats(self, value: int, offsets: Array) -> Rows:
+        return self._make(self.ints.address, np.array([value], ID), np.ascontiguousarray(offsets, np.int64), 0)
 
 
 @cache

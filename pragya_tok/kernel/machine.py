@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from pragya_tok.kernel import store
 from pragya_tok.kernel.cutting.syntax import UnsupportedError
-from pragya_tok.kernel.memory import StringLayout
+from pragya_tok.kernel.memory import ObjectLayout
 
 SYMBOL_PREFIX = "pragya_"
 ENTRIES = (
     *("encode_one", "start_job", "encode_round", "collect_round", "help_forever"),
-    *("find_cut", "make_lists", "decode", "build_trie", "build_merges"),
+    *("find_cut", "pin_ints", "make_lists", "decode", "build_trie", "build_merges"),
 )
 _COMPILER_SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")
 _METH_FASTCALL = 0x80
@@ -49,7 +49,7 @@ class Machine:
     def __init__(self, code: Code) -> None:
         import llvmlite.binding as llvm
 
-        self.layout = _string_layout()
+        self.layout = _object_layout()
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         for name in code.imports:
@@ -97,10 +97,10 @@ def check_python() -> None:
         raise UnsupportedError("it relies on the GIL, which this Python lacks")
 
 
-def _string_layout() -> StringLayout:
-    """CPython does not promise this layout, so it is tried on a string of each kind before any code relies on it."""
+def _object_layout() -> ObjectLayout:
+    """CPython does not promise this layout, so it is tried on an object of each kind before any code relies on it."""
     head = object.__basicsize__
-    layout = StringLayout(str_type=id(str), type_at=head - 8, length_at=head, state_at=head + 16)
+    layout = ObjectLayout(str_type=id(str), type_at=head - 8, length_at=head, state_at=head + 16)
     samples = ["".join(["a", last]) for last in "bé東😀"]
     layout.ascii_at, layout.others_at = samples[0].__sizeof__() - 3, samples[1].__sizeof__() - 3
     layout.items_at = tuple.__basicsize__
@@ -115,4 +115,8 @@ def _string_layout() -> StringLayout:
         described = bool(state & 0x40), state >> 2 & 7, ctypes.string_at(id(text) + start, len(data))
         if found != (id(str), 2, id(text)) or described != (text.isascii(), len(data) // 2, data):
             raise UnsupportedError("this Python lays its strings out in a way that is new")
+    items, room = word(samples, layout.items_at), word(samples, layout.items_at + 8)
+    is_usual = list.__basicsize__ == layout.items_at + 16 and word(samples, layout.length_at) == 4 <= room
+    if head != 16 or not is_usual or ctypes.c_int64.from_address(items).value != id(samples[0]):
+        raise UnsupportedError("this Python lays its lists out in a way that is new")
     return layout

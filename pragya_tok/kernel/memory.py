@@ -53,7 +53,7 @@ LANES, LONGEST_LANE, LANE_VECTOR = 48, 255, 32
 START, END, TAG, TOKEN, SPAN_SIZE = range(5)
 NO_TOKEN, CHUNK_SHIFT = -2, 8
 USUAL_SIZE = 1 << 17
-USUAL_OUT = 1 << 22
+USUAL_OUT = 1 << 21
 
 
 class Workspace(Struct):
@@ -129,8 +129,8 @@ class Workspace(Struct):
         return cls(size=size, masks=masks.view(np.int64), **arrays)
 
 
-class StringLayout(Struct):
-    """Where this Python keeps the parts of a `str` and a `tuple`, in bytes from the start of the object."""
+class ObjectLayout(Struct):
+    """Where this Python keeps the parts of a `str`, a `tuple` and a `list`, in bytes from the start of the object."""
 
     str_type: int
     type_at: int
@@ -138,7 +138,14 @@ class StringLayout(Struct):
     state_at: int
     ascii_at: int
     others_at: int
-    items_at: int
+    items_at: int  # a tuple's items; or the address of a list's, and after that the room that they have
+
+
+class SharedInts(Struct):
+    """Ints that are never freed, so that a list can take one without touching it."""
+
+    layout: ObjectLayout
+    addresses: Words
 
 
 # A part is a text, or a stretch of a long one between two cuts. It is a row of `parts`.
@@ -154,7 +161,7 @@ class Job(Struct):
     """A batch, which is encoded in rounds of bounded size. Threads claim a round's parts a share at a time."""
 
     space: Workspace  # the caller's
-    layout: StringLayout
+    layout: ObjectLayout
     request: Request
     texts: int  # the address of a tuple
     beside: int  # that of a byte for each text, or 0
@@ -187,7 +194,7 @@ class Shortcut(Struct):
 
     request: Request
     job: Job
-    ints: Words  # the addresses of ready-made ints
+    ints: SharedInts
     none: int
 
 

@@ -48,9 +48,7 @@ class Batch:
             encoded = self._each_side(lambda texts: engine.encode(texts, request.as_text, limit))
 
         # A rendered chat already has the framing that its template gives it.
-        framed = np.ones(len(sides[0]), np.int64)
-        if set(map(type, sides[0])) != {str}:
-            framed[:] = [not has_framing(text) for text in sides[0]]
+        framed = set(map(type, sides[0])) == {str} or np.array([not has_framing(text) for text in sides[0]], np.int64)
         self._shape = (framing.parts(len(sides) == 2, request.framed), framed, cut, request.padding)
         self.layout = Layout([side.offsets for side in encoded], *self._shape)
         self.ids = self.layout.ids([side.ids for side in encoded])

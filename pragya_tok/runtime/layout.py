@@ -6,11 +6,13 @@ With the parts `PAD [CLS] A [SEP]`, texts of 3 ids and 1 id give the runs `0 1 3
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate
 
 import numpy as np
 
 from pragya_tok.runtime.framing import FIRST, SECOND, Part
-from pragya_tok.runtime.ragged import Array, Ragged, gather, running_total
+from pragya_tok.runtime.ragged import ID, Array, Ragged, gather, running_total
 from pragya_tok.runtime.truncation import Truncation, windows
 
 PAD = -3
@@ -26,55 +28,66 @@ class Padding:
 
 
 class Layout:
-    """`offsets` are the first texts' and, for pairs, the second's. `framed` says which samples get the framing."""
+    """`offsets` are the first texts' and, for pairs, the second's. `framed` says which samples get the framing.
+
+    A small batch takes as long as its count of NumPy calls, so nothing is worked out before it is needed.
+    """
 
     def __init__(
         self,
         offsets: Sequence[Array],
         parts: Sequence[Part],
-        framed: Array,
+        framed: Array | bool,
         truncation: Truncation | None,
         padding: Padding | None,
     ) -> None:
-        text_lengths = np.stack([bounds[1:] - bounds[:-1] for bounds in offsets], 1)
-        self.samples, starts, kept = windows(text_lengths, framed * (len(parts) - len(offsets)), truncation)
-        self.parts, self.padding = list(parts), padding
+        framing = len(parts) - len(offsets)
+        self._windows = windows([bounds[1:] - bounds[:-1] for bounds in offsets], framed * framing, truncation)
+        self._text_offsets, self.parts, self.padding = offsets, list(parts), padding
+        self._framed = framed if isinstance(framed, bool) else framed[self.samples]
+        self.lengths = reduce(np.add, self._windows.lengths)
+        if framing:
+            self.lengths = self.lengths + self._framed * framing
+        self._unpadded, self.longest_unpadded = self.lengths, int(np.maximum.reduce(self.lengths, initial=0))
+        self._target = 0
         if padding:
             self.parts.insert(0 if padding.side == "left" else len(parts), Part(PAD, padding.type_id))
-
-        # Runs point into one pool: the first texts' ids, the second texts', one entry for each part, then padding.
-        bases = np.cumsum([0, *(bounds[-1] for bounds in offsets)])
-        self._starts = np.empty((len(self.samples), len(self.parts)), np.int64)
-        self._runs = np.zeros_like(self._starts)
-        for column, (source, _) in enumerate(self.parts):
-            if source in (FIRST, SECOND):
-                text = int(source == SECOND)
-                self._starts[:, column] = bases[text] + offsets[text][self.samples] + starts[:, text]
-                self._runs[:, column] = kept[:, text]
-            else:
-                self._starts[:, column] = bases[-1] + (len(self.parts) if source == PAD else column)
-                self._runs[:, column] = 0 if source == PAD else framed[self.samples]
-
-        self.lengths = self._runs.sum(1)
-        self.longest_unpadded = int(self.lengths.max(initial=0))
-        self._most_padding = 0
-        if padding:
             target = self.longest_unpadded if padding.length is None else padding.length
-            missing = np.maximum(-(-target // padding.multiple) * padding.multiple - self.lengths, 0)
-            self._runs[:, 0 if padding.side == "left" else -1] = missing
-            self._most_padding = int(missing.max(initial=0))
-            self.lengths = self.lengths + missing
-        self.offsets = running_total(self.lengths)
-        self._is_unchanged = len(self.parts) == 1 and len(self.samples) == len(framed) and self.offsets[-1] == bases[-1]
+            self._target = -(-target // padding.multiple) * padding.multiple
+            self.lengths = np.maximum(self.lengths, self._target)
+        self._is_unchanged = len(self.parts) == 1 and not truncation
+        self.offsets = offsets[0] if self._is_unchanged else running_total(self.lengths)
 
     def __len__(self) -> int:
-        return len(self.samples)
+        return len(self.lengths)
+
+    @property
+    def samples(self) -> Array:
+        """Each row's sample."""
+        return np.arange(len(self._windows.lengths[0])) if self._windows.samples is None else self._windows.samples
 
     @property
     def width(self) -> int | None:
         """The rows' length, if they all have the same."""
-        longest = int(self.lengths.max(initial=0))
+        longest = max(self.longest_unpadded, self._target) if len(self) else 0
         return longest if longest * len(self) == self.offsets[-1] else None
+
+    @cached_property
+    def _runs(self) -> tuple[Array, Array]:
+        """Their starts and lengths in a pool: the first texts' ids, the second's, an entry for each part, padding."""
+        starts, lengths = np.empty((2, len(self), len(self.parts)), np.int64)
+        bases = [0, *accumulate(int(bounds[-1]) for bounds in self._text_offsets)]
+        rows = slice(-1) if self._windows.samples is None else self._windows.samples
+        for column, (source, _) in enumerate(self.parts):
+            if source in (FIRST, SECOND):
+                text = int(source == SECOND)
+                starts[:, column] = self._text_offsets[text][rows] + (bases[text] + self._windows.starts[text])
+                lengths[:, column] = self._windows.lengths[text]
+            elif source == PAD:
+                starts[:, column], lengths[:, column] = bases[-1] + len(self.parts), self.lengths - self._unpadded
+            else:
+                starts[:, column], lengths[:, column] = bases[-1] + column, self._framed
+        return starts.ravel(), lengths.ravel()
 
     def ids(self, texts: Sequence[Array]) -> Ragged:
         return self.fill(texts, [part.source for part in self.parts], self.padding.id if self.padding else 0)
@@ -83,14 +96,14 @@ class Layout:
         """Lay out one value, or one row of values, for each of the texts' ids."""
         if self._is_unchanged:
             return Ragged(texts[0], self.offsets)
-        others = np.full((len(self.parts) + self._most_padding, *texts[0].shape[1:]), padding, texts[0].dtype)
-        others[: len(self.parts)] = framing
+        others = np.empty((len(self.parts) + self._target, *texts[0].shape[1:]), texts[0].dtype)
+        others[: len(self.parts)], others[len(self.parts) :] = framing, padding
         pool = np.concatenate([*texts, others])
-        return Ragged(gather(pool, self._starts.ravel(), self._runs.ravel()), self.offsets)
+        return Ragged(gather(pool, *self._runs), self.offsets)
 
-    def label(self, values: Sequence[int]) -> Ragged:
+    def label(self, values: Sequence[int], dtype: type = ID) -> Ragged:
         """Lay out one small value for each part."""
-        return Ragged(np.tile(np.array(values, np.int32), len(self)).repeat(self._runs.ravel()), self.offsets)
+        return Ragged(np.array([values], dtype).repeat(len(self), 0).repeat(self._runs[1]), self.offsets)
 
     def mask(self, name: str) -> list[int]:
         """The value that each part has in one of transformers' masks."""

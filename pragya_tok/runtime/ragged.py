@@ -73,11 +73,10 @@ def running_total(lengths: Iterable[int] | Array) -> Array:
 
 def gather(values: Array, starts: Array, lengths: Array) -> Array:
     """The runs `values[start:start + length]`, end to end."""
-    offsets = running_total(lengths)
-    if offsets[-1] > LONG_RUN * np.count_nonzero(lengths):
+    if np.add.reduce(lengths) > LONG_RUN * np.count_nonzero(lengths):
         runs = zip(starts.tolist(), lengths.tolist(), strict=True)
         return np.concatenate([values[start : start + length] for start, length in runs if length])
-    index = (starts - offsets[:-1]).repeat(lengths)
+    index = (starts - running_total(lengths)[:-1]).repeat(lengths)
     index += np.arange(len(index))
     return values.take(index, axis=0)
 
@@ -108,5 +107,5 @@ class ListMaker:
             return [list(zip(*row.T.tolist(), strict=True)) for row in ragged.rows()]
         return [row.tolist() for row in ragged.rows()]
 
-    def repeats(self, value: int, lengths: Array) -> Rows:
-        return [[value] * length for length in lengths.tolist()]
+    def repeats(self, value: int, offsets: Array) -> Rows:
+        return [[value] * (end - start) for start, end in pairwise(offsets.tolist())]

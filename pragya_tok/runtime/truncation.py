@@ -1,5 +1,6 @@
 """Which stretch of each text's ids goes into which row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,11 +23,11 @@ class Truncation:
 
 
 class Windows(NamedTuple):
-    """By row: its sample and, in a column for each of the sample's texts, where the kept ids start and their count."""
+    """For each of a sample's texts, by row: where the kept ids start, and their count."""
 
-    samples: Array
-    starts: Array
-    lengths: Array
+    starts: Sequence[Array | int]
+    lengths: Sequence[Array]
+    samples: Array | None = None  # by row, if a sample can have several
 
 
 def room_beside(framing: int, max_length: int) -> int:
@@ -37,37 +38,34 @@ def room_beside(framing: int, max_length: int) -> int:
     return max_length - framing
 
 
-def windows(lengths: Array, framing: Array, truncation: Truncation | None) -> Windows:
-    """`lengths` has a row for each sample and a column for each text; `framing` counts each sample's other ids."""
-    samples = np.arange(len(lengths))
-    if truncation is None or not len(lengths):
-        return Windows(samples, np.zeros_like(lengths), lengths)
-    room_beside(int(framing.max()), truncation.max_length)
+def windows(lengths: Sequence[Array], framing: Array | int, truncation: Truncation | None) -> Windows:
+    """`lengths` are the first texts' and, for pairs, the second's. `framing` counts each sample's other ids."""
+    if truncation is None or not len(lengths[0]):
+        return Windows((0, 0), lengths)
+    room_beside(framing if isinstance(framing, int) else int(framing.max()), truncation.max_length)
     kept = _kept(lengths, truncation.max_length - framing, truncation.strategy)
     if truncation.stride is not None:
-        return _overflowing(lengths, kept, truncation.stride, truncation.side)
-    return Windows(samples, lengths - kept if truncation.side == "left" else np.zeros_like(kept), kept)
+        return _overflowing(np.stack(lengths, 1), np.stack(kept, 1), truncation.stride, truncation.side)
+    return Windows(list(map(np.subtract, lengths, kept)) if truncation.side == "left" else (0, 0), kept)
 
 
-def _kept(lengths: Array, room: Array, strategy: str) -> Array:
-    if lengths.shape[1] == 1:
-        if strategy == "only_second" and (lengths[:, 0] > room).any():
+def _kept(lengths: Sequence[Array], room: Array | int, strategy: str) -> list[Array]:
+    if len(lengths) == 1:
+        if strategy == "only_second" and (lengths[0] > room).any():
             raise ValueError("Cannot truncate only the second text: there is none. Use truncation=True.")
-        return np.minimum(lengths, room[:, None])
-    first, second = lengths.T
+        return [np.minimum(lengths[0], room)]
+    first, second = lengths
     if strategy == "longest_first":
         # The shorter text keeps up to half, and the longer one the rest; on a tie the second counts as longer.
         shorter = np.minimum(np.minimum(first, second), room // 2)
         longer = np.minimum(np.maximum(first, second), room - shorter)
-        return np.where((first > second)[:, None], np.stack([longer, shorter], 1), np.stack([shorter, longer], 1))
+        return [np.where(first > second, longer, shorter), np.where(first > second, shorter, longer)]
     cut, excess = STRATEGIES.index(strategy) - 1, np.maximum(first + second - room, 0)
-    if ((excess > 0) & (excess >= lengths[:, cut])).any():
+    if ((excess > 0) & (excess >= lengths[cut])).any():
         raise ValueError(
             f"Cannot truncate with {strategy!r}: the other text fills max_length by itself. Use truncation=True."
         )
-    kept = lengths.copy()
-    kept[:, cut] -= excess
-    return kept
+    return [first, second - excess] if cut else [first - excess, second]
 
 
 def _overflowing(lengths: Array, kept: Array, stride: int, side: str) -> Windows:
@@ -81,8 +79,8 @@ def _overflowing(lengths: Array, kept: Array, stride: int, side: str) -> Windows
             rows += [(sample, *one, *other) for one, other in (pairs[0], *pairs[count:], *pairs[1:count])]
         else:
             rows += [(sample, *one) for one in first]
-    table = np.array(rows)
-    return Windows(table[:, 0], table[:, 1::2], table[:, 2::2])
+    table = list(np.array(rows).T)
+    return Windows(table[1::2], table[2::2], table[0])
 
 
 def _slide(length: int, size: int, stride: int, side: str) -> list[tuple[int, int]]:

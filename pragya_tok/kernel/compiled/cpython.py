@@ -22,7 +22,8 @@ new_list, new_tuple = _function("PyList_New", 1), _function("PyTuple_New", 1)
 new_int, as_int = _function("PyLong_FromSsize_t", 1), _function("PyLong_AsSsize_t", 1)
 list_size, tuple_size = _function("PyList_Size", 1), _function("PyTuple_Size", 1)
 list_item, tuple_item = _function("PyList_GetItem", 2), _function("PyTuple_GetItem", 2)
-set_in_list, set_in_tuple = _function("PyList_SetItem", 3, False), _function("PyTuple_SetItem", 3, False)
+set_in_list = _function("PyList_SetItem", 3, False)
+allocate, out_of_memory = _function("PyMem_Malloc", 1), _function("PyErr_NoMemory", 0)
 hold, let_go = _function("Py_IncRef", 1, False), _function("Py_DecRef", 1, False)
 untrack = _function("PyObject_GC_UnTrack", 1, False)
 error, clear_error = _function("PyErr_Occurred", 0), _function("PyErr_Clear", 0, False)
@@ -46,6 +47,12 @@ def memory_of(array: int) -> tuple[int, int]:
     address, size = word_at(view), word_at(view + 16)
     _release_buffer(view)
     return address, size
+
+
+@inlined
+def given_up(result: int) -> int:
+    let_go(result)
+    return 0
 
 
 @inlined

@@ -6,17 +6,18 @@ from pragya_tok.kernel.compiled.cpython import argument, int_argument, memory_of
 from pragya_tok.kernel.compiled.cuts import next_cut
 from pragya_tok.kernel.compiled.holes import clear, fill_holes
 from pragya_tok.kernel.compiled.jit import inlined, step
-from pragya_tok.kernel.compiled.lists import join_tokens, list_of_ints, list_of_pairs
+from pragya_tok.kernel.compiled.lists import INTS, fill_list, join_tokens, list_of_lists, pin
 from pragya_tok.kernel.compiled.records import buffer_at, record_at
 from pragya_tok.kernel.compiled.staging import characters_of, is_exact_str, length_of
 from pragya_tok.kernel.compiled.texts import encode_stretch
 from pragya_tok.kernel.compiled.trie import fill_trie
-from pragya_tok.kernel.memory import NO_LIMIT, SHORT_TEXT, Helper, Request, Shortcut, Workspace
+from pragya_tok.kernel.memory import NO_LIMIT, SHORT_TEXT, Helper, Request, SharedInts, Shortcut, Workspace
 from pragya_tok.kernel.structs import Bytes, Ints, Words
 from pragya_tok.kernel.tables import Model, Texts
 
 _request_at, _shortcut_at, _helper_at = record_at(Request), record_at(Shortcut), record_at(Helper)
 _model_at, _space_at, _texts_at = record_at(Model), record_at(Workspace), record_at(Texts)
+_shared_ints_at = record_at(SharedInts)
 _bytes_at, _ints_at, _words_at = buffer_at(Bytes), buffer_at(Ints), buffer_at(Words)
 
 
@@ -52,7 +53,9 @@ def encode_one(bound: int, arguments: int) -> int:
             encode_stretch(request, space, characters_of(job.layout, text), (0, length, length), 0, NO_LIMIT)
             fill_holes(request, space)
             is_done = not space.status
-            ids = list_of_ints(shortcut.ints, space.out, 0, space.out_used) if is_done else 0
+            ids = cpython.new_list(0) if is_done else 0
+            if ids and not fill_list(shortcut.ints, ids, space.out, 0, space.out_used, INTS):
+                ids = cpython.given_up(ids)
             job.is_busy = False
             if is_done:
                 return ids
@@ -111,18 +114,17 @@ def find_cut(_: int, arguments: int) -> int:
 
 
 @step
+def pin_ints(_: int, arguments: int) -> int:
+    """`(shared ints, bits to set in their reference counts)`"""
+    pin(_shared_ints_at(int_argument(arguments, 0)), int_argument(arguments, 1))
+    return new_int(0)
+
+
+@step
 def make_lists(_: int, arguments: int) -> int:
-    """`(shared ints, values, offsets, columns)`"""
-    shared, values, offsets = _words(arguments, 0), _ints(arguments, 1), _words(arguments, 2)
-    make_pairs, rows = int_argument(arguments, 3) == 2, cpython.new_list(len(offsets) - 1)
-    for index in range(len(offsets) - 1 if rows else 0):
-        start, end = offsets[index], offsets[index + 1]
-        row = list_of_pairs(shared, values, start, end) if make_pairs else list_of_ints(shared, values, start, end)
-        if not row:
-            cpython.let_go(rows)
-            return 0
-        cpython.set_in_list(rows, index, row)
-    return rows
+    """`(shared ints, values, offsets, values for each item)`"""
+    shared = _shared_ints_at(int_argument(arguments, 0))
+    return list_of_lists(shared, _ints(arguments, 1), _words(arguments, 2), int_argument(arguments, 3))
 
 
 @step

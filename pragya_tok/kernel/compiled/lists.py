@@ -5,43 +5,81 @@ A failed allocation gives 0 with Python's error set, which is how a C function r
 
 from pragya_tok.kernel.compiled import cpython
 from pragya_tok.kernel.compiled.jit import inlined, step
-from pragya_tok.kernel.compiled.operations import load_word, store_word
-from pragya_tok.kernel.memory import NOT_INTS, USUAL_TOKEN
+from pragya_tok.kernel.compiled.operations import load_word, prefetch_address, store_word
+from pragya_tok.kernel.compiled.records import buffer_at
+from pragya_tok.kernel.memory import NOT_INTS, USUAL_TOKEN, SharedInts
 from pragya_tok.kernel.structs import Bytes, Ints, Words
 from pragya_tok.kernel.tables import Texts
 
+# What each item of a row is made of: the one value that all rows have, a value, or two values as a tuple.
+REPEATS, INTS, PAIRS = range(3)
+
+_words_at = buffer_at(Words)
+
+
+@step
+def pin(shared: SharedInts, bits: int) -> None:
+    for value in range(len(shared.addresses)):
+        _words_at(shared.addresses[value], 1)[0] |= bits
+
 
 @inlined
-def _int(shared: Words, value: int) -> int:
-    """A new reference to an int; `shared` holds the addresses of ready-made ones."""
-    if not 0 <= value < len(shared):
+def _int(addresses: Words, value: int) -> int:
+    """A new reference to an int."""
+    if not 0 <= value < len(addresses):
         return cpython.new_int(value)
-    cpython.hold(shared[value])
-    return shared[value]
+    prefetch_address(addresses[value])  # Whoever reads or frees the list will want it.
+    return addresses[value]
 
 
-@step
-def list_of_ints(shared: Words, values: Ints, start: int, end: int) -> int:
-    row = cpython.new_list(end - start)
-    for at in range(start, end if row else start):
-        cpython.set_in_list(row, at - start, _int(shared, values[at]))
-    return row
-
-
-@step
-def list_of_pairs(shared: Words, values: Ints, start: int, end: int) -> int:
-    """A tuple of ints can be part of no cycle, so the garbage collector is told to pass over these."""
-    row = cpython.new_list(end - start)
-    for at in range(start, end if row else start):
-        pair = cpython.new_tuple(2)
-        if not pair:
-            cpython.let_go(row)
-            return 0
+@inlined
+def _pair(shared: SharedInts, first: int, second: int) -> int:
+    """A tuple of ints can be part of no cycle, so the garbage collector is told to pass over it."""
+    pair = cpython.new_tuple(2)
+    if pair:
         cpython.untrack(pair)
-        cpython.set_in_tuple(pair, 0, _int(shared, values[2 * at]))
-        cpython.set_in_tuple(pair, 1, _int(shared, values[2 * at + 1]))
-        cpython.set_in_list(row, at - start, pair)
-    return row
+        items = _words_at(pair + shared.layout.items_at, 2)
+        items[0], items[1] = _int(shared.addresses, first), _int(shared.addresses, second)
+    return pair
+
+
+@step
+def fill_list(shared: SharedInts, row: int, values: Ints, start: int, end: int, kind: int) -> bool:
+    """Give an empty list its items. Returns whether there was memory enough."""
+    count, addresses = end - start, shared.addresses
+    memory = cpython.allocate(8 * count)
+    if not memory:
+        cpython.out_of_memory()
+        return False
+    items, done = _words_at(memory, count), 0
+    if kind == REPEATS and 0 <= values[0] < len(addresses):
+        item = addresses[values[0]]
+        while done < count:
+            items[done], done = item, done + 1
+    while done < count:
+        at = (start + done) * kind
+        items[done] = item = _pair(shared, values[at], values[at + 1]) if kind == PAIRS else _int(addresses, values[at])
+        if not item:
+            break
+        done += 1
+    fields = _words_at(row + shared.layout.items_at, 2)
+    fields[0], fields[1], _words_at(row + shared.layout.length_at, 1)[0] = memory, count, done
+    return done == count
+
+
+@step
+def list_of_lists(shared: SharedInts, values: Ints, offsets: Words, kind: int) -> int:
+    """Making lists sets the garbage collector off, so all are made while they have no items for it to go through."""
+    rows = cpython.new_list(len(offsets) - 1)
+    for index in range(len(offsets) - 1 if rows else 0):
+        row = cpython.new_list(0)
+        if not row:
+            return cpython.given_up(rows)
+        cpython.set_in_list(rows, index, row)
+    for index in range(len(offsets) - 1 if rows else 0):
+        if not fill_list(shared, cpython.list_item(rows, index), values, offsets[index], offsets[index + 1], kind):
+            return cpython.given_up(rows)
+    return rows
 
 
 @step

@@ -21,7 +21,7 @@ from pragya_tok.kernel.compiled.vectors import (
     store_vector,
     top_bits,
 )
-from pragya_tok.kernel.memory import FOR_LIBRARY, StringLayout, Workspace
+from pragya_tok.kernel.memory import FOR_LIBRARY, ObjectLayout, Workspace
 from pragya_tok.kernel.structs import SLACK, Bytes, Shorts, Unsigned
 from pragya_tok.kernel.tables import NO_CHARACTER, SURROGATE, Cutter
 
@@ -36,17 +36,17 @@ _bytes_at, _shorts_at, _ints_at = buffer_at(Bytes), buffer_at(Shorts), buffer_at
 
 
 @inlined
-def is_exact_str(layout: StringLayout, string: int) -> bool:
+def is_exact_str(layout: ObjectLayout, string: int) -> bool:
     return word_at(string + layout.type_at) == layout.str_type
 
 
 @inlined
-def length_of(layout: StringLayout, string: int) -> int:
+def length_of(layout: ObjectLayout, string: int) -> int:
     return word_at(string + layout.length_at)
 
 
 @inlined
-def characters_of(layout: StringLayout, string: int) -> Characters:
+def characters_of(layout: ObjectLayout, string: int) -> Characters:
     state = word_at(string + layout.state_at)
     if state & 0x40:
         return string + layout.ascii_at, ASCII

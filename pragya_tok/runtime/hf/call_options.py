@@ -69,6 +69,7 @@ class Plan:
 
         # A lone text of up to `plain_length` ids is neither cut nor padded, so its result needs no arrays.
         self.before, self.after = (core.before, core.after) if request.framed else ([], [])
+        self.encode_one, self.is_framed = core.engine.encode_one, bool(self.before or self.after)
         self.plain_length = request.truncation.max_length if request.truncation else NO_LIMIT
         self.plain_characters = LONG_TEXT if request.truncation else HUGE_TEXT
         self.is_plain = not (

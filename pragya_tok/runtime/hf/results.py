@@ -20,37 +20,35 @@ from pragya_tok.runtime.validation import Json
 Column = Ragged | list[int]
 # The stock class's key in `deprecation_warnings`, which some libraries set to silence that warning.
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
+_BLANK = vars(BatchEncoding())
 
 
 def carry_out(plan: Plan, text: object, pair: object) -> BatchEncoding:
     if plan.is_plain and isinstance(text, str) and pair is None and len(text) < plan.plain_characters:
-        result = plain_result(plan, text)
-        if result is not None:
-            return result
+        ids = plan.encode_one(text, plan.request.as_text)
+        if plan.is_framed and (type(text) is str or not has_framing(text)):
+            ids[:0] = plan.before
+            ids += plan.after
+        if (length := len(ids)) <= plan.plain_length:
+            if length > plan.warns_above:
+                _warn_of_length(plan)
+            data: Json = {"input_ids": ids}
+            for name in plan.masks:
+                data[name] = [1 if name == "attention_mask" else 0] * length
+            if plan.tensors:
+                data = {name: _as_tensor(np.array([row], np.int64), plan.tensors) for name, row in data.items()}
+            return _batch_encoding(data, LazyEncodings(1, _encode_text, plan, text), 1)
     sides, is_batch = sides_of(text, pair, plan.request.is_split_into_words)
     return batch_result(plan, encode_sides(plan, sides), is_batch)
+
+
+def _encode_text(plan: Plan, text: str) -> Batch:
+    return encode_sides(plan, [[text]])
 
 
 def encode_sides(plan: Plan, sides: Sides, with_offsets: bool = False) -> Batch:
     request = replace(plan.request, wants_offsets=True) if with_offsets else plan.request
     return Batch(plan.core.engine, plan.core.settings.framing, sides, request)
-
-
-def plain_result(plan: Plan, text: str) -> BatchEncoding | None:
-    """The result for one text under a plain plan, or `None` if the text turns out to be too long for that."""
-    ids = plan.core.engine.encode_one(text, plan.request.as_text)
-    if (plan.before or plan.after) and (type(text) is str or not has_framing(text)):
-        ids = plan.before + ids + plan.after
-    if len(ids) > plan.plain_length:
-        return None
-    if len(ids) > plan.warns_above:
-        _warn_of_length(plan)
-    data: Json = {"input_ids": ids}
-    for name in plan.masks:
-        data[name] = [1 if name == "attention_mask" else 0] * len(ids)
-    if plan.tensors:
-        data = {name: _as_tensor(np.array([row], np.int64), plan.tensors) for name, row in data.items()}
-    return _batch_encoding(data, LazyEncodings(1, encode_sides, plan, [[text]]), 1)
 
 
 def batch_result(plan: Plan, batch: Batch, is_batch: bool, extra: Mapping[str, Ragged] | None = None) -> BatchEncoding:
@@ -86,8 +84,9 @@ def _warn_of_length(plan: Plan) -> None:
 
 
 def _batch_encoding(data: Json, encodings: LazyEncodings, sequence_count: int) -> BatchEncoding:
-    result = BatchEncoding(None, encodings, None, False, sequence_count)
-    result.data = data  # The constructor would copy it key by key, which takes longer than encoding a short text.
+    """The constructor takes longer than encoding a short text does."""
+    result = object.__new__(BatchEncoding)
+    result.__dict__ = {**_BLANK, "data": data, "_encodings": encodings, "_n_sequences": sequence_count}
     return result
 
 
@@ -97,11 +96,11 @@ def _as_tensor(array: Array, kind: str) -> object:
 
 
 def _rectangle(layout: Layout, column: Column, width: int) -> Array:
-    values = (layout.label(column) if isinstance(column, list) else column).ids
+    values = (layout.label(column, np.int64) if isinstance(column, list) else column).ids
     return values.astype(np.int64, copy=False).reshape(len(layout), width, *values.shape[1:])
 
 
 def _lists(layout: Layout, column: Column, maker: ListMaker) -> Rows:
     if not isinstance(column, list):
         return maker.lists(column)
-    return maker.lists(layout.label(column)) if len(set(column)) > 1 else maker.repeats(column[0], layout.lengths)
+    return maker.lists(layout.label(column)) if len(set(column)) > 1 else maker.repeats(column[0], layout.offsets)

@@ -87,7 +87,7 @@ class BaseTokenizer(PreTrainedTokenizer):
         if text_target is None:
             if text is None or text_pair_target is not None:
                 raise ValueError("Nothing to encode. Pass text, or text_target.")
-            return self._call(text, text_pair, kwargs)
+            return carry_out(self._plan(kwargs), text, text_pair)
         labels = self._call(
             text_target, text_pair_target, kwargs | {"max_length": target_length or kwargs.get("max_length")}
         )
@@ -104,7 +104,7 @@ class BaseTokenizer(PreTrainedTokenizer):
         """Making a plan takes longer than encoding a short text, so plans are kept until an attribute changes."""
         if self._lent:
             self._follow_backend()
-        plans, key = self._plans, tuple(arguments.items())
+        plans, key = self._plans, tuple(arguments.items()) if arguments else ()
         try:
             plan = plans.get(key)
         except TypeError:  # An argument cannot be hashed.
@@ -114,9 +114,9 @@ class BaseTokenizer(PreTrainedTokenizer):
         return plan
 
     def encode(self, text: TextInput, text_pair: TextInput = None, *args: object, **kwargs: Any) -> list[int]:
-        return self(text, text_pair, None, None, **dict(zip(_ENCODE_ARGUMENTS, args, strict=False)), **kwargs)[
-            "input_ids"
-        ]
+        if args:
+            kwargs = dict(**dict(zip(_ENCODE_ARGUMENTS, args, strict=False)), **kwargs)
+        return self(text, text_pair, **kwargs)["input_ids"]
 
     def encode_plus(
         self, text: TextInput, text_pair: TextInput = None, *args: object, **kwargs: object

@@ -12,6 +12,8 @@ from pragya_tok.runtime.framing import FIRST, SECOND
 
 
 class LazyEncodings(Sequence[tokenizers.Encoding]):
+    __slots__ = ("_arguments", "_count", "_rows", "_source")
+
     def __init__(self, count: int, batch: Callable[..., Batch], *arguments: object) -> None:
         self._count, self._source, self._arguments = count, batch, arguments
         self._rows: _Rows | None = None
@@ -37,7 +39,7 @@ class _Rows(dict[int, "_Row"]):
     def __init__(self, batch: Batch) -> None:
         layout = batch.layout
         offsets, words = batch.offsets_and_words()
-        self.tokens, self.texts = batch.engine.tokens, (FIRST, SECOND)[: batch.sequence_count]
+        self.engine, self.texts = batch.engine, (FIRST, SECOND)[: batch.sequence_count]
         masks = {
             "type_ids": "token_type_ids",
             "special_tokens_mask": "special_tokens_mask",
@@ -55,7 +57,7 @@ class _Row:
     """What is read for every row of a dataset comes straight from the arrays; the rest, from a real `Encoding`."""
 
     def __init__(self, rows: _Rows, row: int) -> None:
-        self._tokens, self._texts = rows.tokens, rows.texts
+        self._engine, self._texts = rows.engine, rows.texts
         self._columns = {name: ids[offsets[row] : offsets[row + 1]] for name, (ids, offsets) in rows.columns.items()}
 
     def __getattr__(self, name: str) -> object:
@@ -81,7 +83,7 @@ class _Row:
         sources = np.array(state.pop("sources"))
         places = [np.flatnonzero(sources == text).tolist() or [0, -1] for text in self._texts]
         state |= {
-            "tokens": [self._tokens[id] for id in state["ids"]],
+            "tokens": [self._engine.tokens[id] for id in state["ids"]],
             "words": self.word_ids,
             "sequence_ranges": {text: {"start": at[0], "end": at[-1] + 1} for text, at in enumerate(places)},
             "overflowing": [],
