@@ -78,6 +78,18 @@ def tiktoken_shards(corpus, folder, out):
         shard.writelines(pool.imap(_encode_lines, iter(lambda: list(islice(file, 64)), [])))
 
 
+def gigatoken_shards(corpus, folder, out):
+    """It reads and parses the file itself, on every core."""
+    import awkward
+    import gigatoken
+
+    tok = gigatoken.Tokenizer.from_json(Path(folder, "peers.json").read_text("utf-8"))
+    rows = tok.encode_files(gigatoken.JsonlFileSource([corpus]))
+    ids, ends = awkward.to_numpy(awkward.flatten(rows)), awkward.to_numpy(awkward.num(rows)).cumsum()
+    Path(out).mkdir()
+    np.insert(ids.astype(np.uint16), ends, tok.encode("<|endoftext|>")[0]).tofile(Path(out, "all.bin"))
+
+
 def datatrove_shards(corpus, folder, out):
     from datatrove.executor import LocalPipelineExecutor
     from datatrove.pipeline.readers import JsonlReader

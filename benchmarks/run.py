@@ -112,12 +112,15 @@ def sharding(corpora, repeats):
     commands = {
         "pragya": [COMMAND, "tokenize", corpus, "-t", folder, "--out", out],
         "tiktoken script": [sys.executable, "-m", "benchmarks.jobs", "tiktoken_shards", corpus, folder, out],
+        "gigatoken script": [sys.executable, "-m", "benchmarks.jobs", "gigatoken_shards", corpus, folder, out],
         "datatrove": [python_for("datatrove"), "-m", "benchmarks.jobs", "datatrove_shards", corpus, folder, out],
     }
     results, digests = {}, {}
     for name, command in commands.items():
         results |= timed(
-            {name: command}, repeats if name == "pragya" else 1, lambda: shutil.rmtree(out, ignore_errors=True)
+            {name: command},
+            repeats if name in ("pragya", "gigatoken script") else 1,
+            lambda: shutil.rmtree(out, ignore_errors=True),
         )
         digest = hashlib.sha256()
         for path in sorted([*out.glob("*.bin"), *out.glob("*.ds")]):

@@ -26,8 +26,10 @@ def read_json_lines(stream: BinaryIO, reading: Reading) -> Iterator[list[str]]:
             block += (rest := stream.readline(MAX_RECORD_BYTES))
             if len(rest) == MAX_RECORD_BYTES:
                 raise BadRecordError(first_line + block.count(b"\n") - 1 + (not block.endswith(b"\n")), too_long())
-        lines = block.splitlines()
-        yield _plain_texts(lines, reading.field) or _line_by_line(lines, reading.field, first_line)
+        lines = io.BytesIO(block).readlines()  # Several times as fast as `splitlines`, which also knows a lone CR.
+        yield _plain_texts(lines, reading.field) or _line_by_line(
+            lines := block.splitlines(), reading.field, first_line
+        )
         first_line += len(lines)
 
 

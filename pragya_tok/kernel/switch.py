@@ -1,8 +1,8 @@
 """Start a vocabulary's kernel once there is work enough, without making any call wait for it.
 
 Whatever is slow, compiling the code and building the tables, happens in another process, which leaves them in the
-store. A call only looks whether they are there, and takes at most one short step towards loading them. No thread is
-involved, so neither a fork nor Ctrl-C can leave anything half done.
+store. A call only looks whether they are there, and takes one short step towards loading them, or a few if it brings
+much work. No thread is involved, so neither a fork nor Ctrl-C can leave anything half done.
 """
 
 import logging
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 # In characters; a call costs the library about as much as CALL_COST of them.
 WORTH_STARTING = 1_000_000
 CALL_COST = 200
+# The library takes about as long over this many characters as one step takes.
+SLICE = 250_000
 _LOOK_EVERY = 0.02  # seconds
 
 _stepping = threading.Lock()
@@ -61,8 +63,10 @@ class Switch:
     def after(self, characters: int) -> "Encoder | None":
         """Count this much more work, and return the kernel if it runs by now."""
         self._work += characters + CALL_COST
-        is_due = self._work >= WORTH_STARTING and not self.reason and time.monotonic() >= self._next_look
-        if is_due and _stepping.acquire(blocking=False):
+        for _ in range(1 + characters // SLICE):
+            is_due = self._work >= WORTH_STARTING and not (self.encoder or self.reason)
+            if not (is_due and time.monotonic() >= self._next_look and _stepping.acquire(blocking=False)):
+                break
             try:
                 self._step(may_take_long=False)
             finally:

@@ -9,7 +9,7 @@ from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.decoder import KernelDecoder
 from pragya_tok.kernel.memory import AFTER_TEXT, AFTER_TOKEN
 from pragya_tok.kernel.recipe import Recipe
-from pragya_tok.kernel.switch import Switch
+from pragya_tok.kernel.switch import SLICE, Switch
 from pragya_tok.kernel.tables import Program
 from pragya_tok.kinds.probes import PROBES
 from pragya_tok.runtime.added_tokens import NO_TOKENS, Edges, Tokens
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 Library = Callable[[Sequence[str], Mapping[int, Edges]], Ragged]
 
-# In characters. A larger batch goes to the library a slice at a time, so that the kernel can take over part-way.
-_SLICE = 250_000
 _CUT_SEARCH = 4096
 
 
@@ -150,10 +148,11 @@ class OnKernel(Engine):
         if not kernel:
             if self.switch.reason or not texts:
                 return library(texts, edges)
-            done = counted = 0
-            for row, total in enumerate(accumulate(map(len, texts)), 1):
-                if row == len(texts) or (total - counted >= _SLICE and not edges):
-                    if kernel := self.switch.after(total - counted):
+            # The library takes a slice at a time, so that the kernel can take over part-way.
+            totals, done, counted = list(accumulate(map(len, texts))), 0, 0
+            for row, total in enumerate(totals, 1):
+                if row == len(texts) or (total - counted >= SLICE and not edges):
+                    if kernel := self.switch.after(0 if done else totals[-1]):
                         break
                     parts.append(library(texts[done:row], edges))
                     done, counted = row, total

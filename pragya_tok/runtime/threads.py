@@ -24,8 +24,7 @@ _CHOSEN_THREADS = ContextVar("threads", default=0)
 
 
 def core_count() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return min(len(affinity(0)) if affinity else os.cpu_count() or 1, _cpu_quota())
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _cpu_quota())
 
 
 @cache

@@ -5,6 +5,7 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +17,7 @@ from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.joining import recut
 from pragya_tok.corpus.options import Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
-from pragya_tok.runtime.ragged import Array, Ragged
+from pragya_tok.runtime.ragged import Array, Ragged, gather
 from pragya_tok.runtime.threads import using_threads
 from pragya_tok.shards.formats import Format
 from pragya_tok.shards.manifest import PARTIAL, Shard, file_hash
@@ -91,7 +92,11 @@ def _bounded(job: Job, encoded: Ragged, continues: bool, goes_on: bool) -> tuple
     ends = encoded.offsets[1 : len(encoded.offsets) - goes_on]
     places = encoded.offsets[continues:-1] if job.boundary_first else ends
     shifts = np.arange(1, len(ends) + 1) - (job.boundary_first and continues)
-    return np.insert(encoded.ids.astype(job.id_type), places, job.boundary_id), ends + shifts
+    # Runs of text and single boundary tokens take turns.
+    pool = np.concatenate([encoded.ids, [job.boundary_id]], dtype=job.id_type, casting="unsafe")
+    starts, lengths = np.full(2 * len(places) + 1, len(encoded.ids)), np.ones(2 * len(places) + 1, np.int64)
+    starts[::2], lengths[::2] = np.append(0, places), np.diff(places, prepend=0, append=len(encoded.ids))
+    return gather(pool, starts, lengths), ends + shifts
 
 
 def _is_whole(job: Job, shard: Shard) -> bool:
@@ -131,12 +136,13 @@ class _Writer:
         index = job.layout.index(job.id_type, np.concatenate(self._ends))
         self._ends.clear()
         self._file.seek(0)
-        with self._file, self._partials[1].open("wb") as index_file:
+        with self._file, self._partials[1].open("wb") as index_file, ThreadPoolExecutor(1) as pool:
             for file, data in ((self._file, job.layout.header(job.id_type, self.tokens)), (index_file, index)):
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
-        digest = file_hash(self._partials[0])
+            syncing = pool.map(os.fsync, (self._file.fileno(), index_file.fileno()))
+            digest = file_hash(self._partials[0])
+            list(syncing)
         self._partials[1].replace(job.out / (self._name + job.layout.index_suffix))
         self._partials[0].replace(job.out / f"{self._name}.bin")
         return Shard(self._name, self._task, self.documents, self.tokens, digest, hashlib.sha256(index).hexdigest())

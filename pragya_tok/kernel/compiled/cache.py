@@ -9,7 +9,7 @@ A slot of the index holds an entry's place, below a tag: some bits of its key's 
 
 from pragya_tok.kernel.compiled.hashing import same_bytes
 from pragya_tok.kernel.compiled.jit import inlined
-from pragya_tok.kernel.compiled.operations import address_of, choose, load_acquiring, replace, shifted_right
+from pragya_tok.kernel.compiled.operations import address_of, choose, load_acquiring, shifted_right, store_releasing
 from pragya_tok.kernel.compiled.records import buffer_at
 from pragya_tok.kernel.compiled.vectors import (
     load_packed_shorts,
@@ -65,14 +65,12 @@ def find(index: Words, entries: Words, digest: int, low: int, high: int) -> int:
 
 @inlined
 def publish(index: Words, digest: int, entry: int) -> None:
-    """Let every thread find an entry that has been written."""
-    slot, bucket = digest & _TAG_MASK | entry, bucket_of(digest)
-    last = bucket + _PROBES
-    while bucket < last:
+    """Let every thread find an entry that has been written. If two share a bucket just then, one entry is lost."""
+    slot = digest & _TAG_MASK | entry
+    for bucket in range(bucket_of(digest), bucket_of(digest) + _PROBES):
         slots = load_acquiring(index, bucket)
-        if slots >> 32:
-            bucket += 1
-        elif replace(index, bucket, slots, slots | slot << 32 * (slots != 0)):
+        if not slots >> 32:
+            store_releasing(index, bucket, choose(slots == 0, slot, slots | slot << 32))
             return
 
 

@@ -144,8 +144,13 @@ def prefetch_address(builder: Any, address: Any) -> None:
 
 @at_element(word, WORD)
 def load_acquiring(builder: Any, pointer: Any) -> Any:
-    """What is read after this is at least as new as what was written before the word was."""
+    """What is read after this is at least as new as what was written before the matching `store_releasing`."""
     return builder.load_atomic(pointer, "acquire", 8)
+
+
+@at_element(nothing, WORD, word)
+def store_releasing(builder: Any, pointer: Any, value: Any) -> None:
+    builder.store_atomic(value, pointer, "release", 8)
 
 
 @at_element(word, WORD)
@@ -161,12 +166,6 @@ def fetch_and_add(builder: Any, pointer: Any, value: Any) -> Any:
 @at_element(word, WORD, word)
 def exchange(builder: Any, pointer: Any, value: Any) -> Any:
     return builder.atomic_rmw("xchg", pointer, value, "seq_cst")
-
-
-@at_element(types.boolean, WORD, word, word)
-def replace(builder: Any, pointer: Any, expected: Any, value: Any) -> Any:
-    """Write the value if the word is as expected, and say whether it was."""
-    return builder.extract_value(builder.cmpxchg(pointer, expected, value, "acq_rel", "acquire"), 1)
 
 
 @operation(nothing)
