@@ -92,6 +92,10 @@ def enlarged(sources, size, path):
     return path if path.exists() else _write(path, texts())
 
 
+def joined(sources, path):
+    return path if path.exists() else _write(path, (text for source in sources for text in documents(source)))
+
+
 def _write(path, texts):
     with (partial := path.with_suffix(".partial")).open("w", encoding="utf-8") as file:
         file.writelines(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)

@@ -3,7 +3,7 @@
 from statistics import median
 
 
-def _table(title, header, rows):
+def table(title, header, rows):
     lines = [header, ["---"] * len(header), *rows]
     print(f"\n**{title}**\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
 
@@ -18,7 +18,10 @@ class Row:
     def __init__(self, title, runs, reference):
         self.title, self.runs, self.reference = title, runs, reference
         self.ours = next(iter(runs))
-        self.cells = [(corpus, size) for size in ("large", "small") for corpus in runs[self.ours][0]]
+
+    @property
+    def cells(self):
+        return [(corpus, size) for size in ("large", "small") for corpus in self.runs[self.ours][0]]
 
     def rate(self, name, corpus, size):
         """`None` for a contender that failed, or gave other results than the reference."""
@@ -30,6 +33,12 @@ class Row:
         best = max(self.rate(name, corpus, size) or 0 for name in self.runs if name != self.ours)
         return (self.rate(self.ours, corpus, size) or 0) / best
 
+    def is_far_behind(self, name):
+        """Whether a peer has under half the speed of the best, in every cell. More runs would change no ratio."""
+        peers = [each for each in self.runs if each != self.ours]
+        bests = {cell: max(self.rate(each, *cell) or 0 for each in peers) for cell in self.cells}
+        return all((self.rate(name, *cell) or 0) < best / 2 for cell, best in bests.items())
+
     def print(self):
         rows = []
         for name, runs in self.runs.items():
@@ -37,7 +46,7 @@ class Row:
             cells = [_number(rate) if rate else "differs" if runs else "refuses" for rate in rates]
             rows.append([name, *cells, f"{max((cell['mb'] for run in runs for cell in run.values()), default=0):.0f}"])
         rows.append(["ratio to the best peer", *(f"{self.ratio(*cell):.2f}x" for cell in self.cells), ""])
-        _table(self.title, ["MB/s", *(f"{corpus}, {size}" for corpus, size in self.cells), "peak MB"], rows)
+        table(self.title, ["MB/s", *(f"{corpus}, {size}" for corpus, size in self.cells), "peak MB"], rows)
 
 
 def jobs(title, results, notes=None):
@@ -45,7 +54,7 @@ def jobs(title, results, notes=None):
         [name, f"{seconds:.2f}", f"{peak:.0f}", (notes or {}).get(name, "")]
         for name, (seconds, peak, _) in results.items()
     ]
-    _table(title, ["", "seconds", "peak MB", ""], rows)
+    table(title, ["", "seconds", "peak MB", ""], rows)
 
 
 def chart(rows, path):

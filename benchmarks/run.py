@@ -3,12 +3,15 @@
 import argparse
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from statistics import median
 
+import pragya_tok
 from benchmarks import material, report
 from benchmarks.jobs import HELD_OUT, documents
 from benchmarks.memory import whole_process
@@ -50,14 +53,17 @@ def python_for(name):
 def race(group, call, vocabulary, peers, corpora, repeats):
     folder = material.vocabulary(vocabulary, WORK, corpora[0])
     runs = {name: [] for name in (OURS.get(group, "pragya"), *peers)}
-    for _ in range(repeats):
+    row = report.Row(f"{call}, {vocabulary}" + f", {group}" * (group in OURS), runs, reference=peers[0])
+    for repeat in range(repeats):
         for name, results in runs.items():
+            if repeat and name in peers and row.is_far_behind(name):
+                continue
             command = [python_for(name), "-m", "benchmarks.calls", call, name, folder, *corpora]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode and name not in peers:
                 raise SystemExit(done.stderr)
             results += [] if done.returncode else [json.loads(done.stdout.splitlines()[-1])]
-    return report.Row(f"{call}, {vocabulary}" + f", {group}" * (group in OURS), runs, reference=peers[0])
+    return row
 
 
 def timed(commands, repeats, before=lambda: None):
@@ -85,6 +91,35 @@ def start_up(corpora, repeats):
             "stock": [sys.executable, "-c", stock],
         }
         report.jobs(f"Start-up, {vocabulary}", timed(commands, repeats))
+
+
+def measured(measure, folder, corpus, **env):
+    command = [sys.executable, "-m", "benchmarks.process", measure, folder, corpus]
+    return json.loads(subprocess.run(command, env=os.environ | env, capture_output=True, check=True).stdout)
+
+
+def fresh_process(corpora, repeats):
+    """The first vocabulary meets an empty cache. Each of the others finds the compiled code, but not its tables."""
+    rows = []
+    with tempfile.TemporaryDirectory() as cache:
+        for vocabulary in ("example", "GPT-2", "o200k", *FAMILIES):
+            folder = material.vocabulary(vocabulary, WORK, corpora[0])
+            first, *later = (measured("fresh", folder, corpora[0], PRAGYA_TOK_CACHE=cache) for _ in range(1 + repeats))
+            seconds = [*first.values(), *(median(run[key] for run in later) for key in first)]
+            rows.append([vocabulary, *(f"{value:.3f}" for value in seconds)])
+    header = [f"{which} process, {key}" for which in ("first", "later") for key in first]
+    report.table("A fresh process with no warm_up()", ["seconds", *header], rows)
+
+
+def under_gil(corpora, repeats):
+    folder = material.vocabulary("GPT-2", WORK, corpora[0])
+    shares = [median(measured("under_gil", folder, corpus) for _ in range(repeats)) for corpus in corpora]
+    report.table("encode_ragged under the GIL", [path.stem for path in corpora], [[f"{share:.1%}" for share in shares]])
+
+
+def huge_string(corpora, repeats):
+    """All of the corpora as one text."""
+    race("huge-string", *ROWS["string"][0], [material.joined(corpora, WORK / "all.jsonl")], repeats).print()
 
 
 def training(corpora, repeats):
@@ -115,6 +150,7 @@ def sharding(corpora, repeats):
         "gigatoken script": [sys.executable, "-m", "benchmarks.jobs", "gigatoken_shards", corpus, folder, out],
         "datatrove": [python_for("datatrove"), "-m", "benchmarks.jobs", "datatrove_shards", corpus, folder, out],
     }
+    pragya_tok.load(folder).warm_up()  # The kernel is compiled once for each install, not for each job.
     results, digests = {}, {}
     for name, command in commands.items():
         results |= timed(
@@ -147,7 +183,15 @@ def sharding_tenfold(corpora, repeats):
     large.unlink(), shutil.rmtree(out)
 
 
-JOBS = {"start-up": start_up, "train": training, "shards": sharding, "shards-tenfold": sharding_tenfold}
+JOBS = {
+    "start-up": start_up,
+    "fresh": fresh_process,
+    "gil": under_gil,
+    "huge-string": huge_string,
+    "train": training,
+    "shards": sharding,
+    "shards-tenfold": sharding_tenfold,
+}
 
 
 def main():

@@ -17,11 +17,13 @@ import pragya_tok
 from pragya_tok.cli.main import main
 from pragya_tok.formats.to_ranks import to_ranks
 from tests.loopback_hub import LoopbackHub
-from tests.material import GOLDEN, KINDS, STORED, prose
+from tests.material import GOLDEN, KINDS, ROOT, STORED, prose
 
 # Before transformers is imported: remote code that the tests load must not pile up in the user's cache.
 os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp(prefix="pragya-modules-")
 atexit.register(shutil.rmtree, os.environ["HF_MODULES_CACHE"], ignore_errors=True)
+# Each environment compiles the kernel with its own Numba, and leaves the user's cache alone.
+os.environ["PRAGYA_TOK_CACHE"] = str(ROOT / ".pytest_cache" / Path(sys.prefix).name)
 os.environ.update(TOKENIZERS_PARALLELISM="false", PRAGYA_TOK_THREADS="2")
 
 settings.register_profile(

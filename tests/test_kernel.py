@@ -3,7 +3,9 @@
 import json
 import random
 import string
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +15,7 @@ from pragya_tok.formats.patterns import PATTERNS
 from pragya_tok.kernel.cutting.automaton import compile_pattern
 from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kinds.ranks import RUST, SINGLE_BYTES
+from pragya_tok.runtime.ragged import Ragged
 from tests.conftest import run_python
 from tests.material import TEXTS, corpus_files, every_character, example_file, lists, prose, reference
 
@@ -91,7 +94,7 @@ def test_more_distinct_pieces_than_the_cache_holds(monkeypatch):
     tok, expected = on_kernel()
     chance = random.Random(0)
     words = [
-        " " + "".join(chance.choices(string.ascii_lowercase, k=chance.choice([14, 15, 16, 40]))) for _ in range(800_000)
+        " " + "".join(chance.choices(string.ascii_lowercase, k=chance.choice([14, 15, 16, 40]))) for _ in range(850_000)
     ]
     text = "".join(words + words[:20_000])
     first = tok.engine.switch.encoder._request(tok.tokens_as_text()).cache
@@ -115,6 +118,33 @@ def test_a_million_of_one_character_is_the_same_on_either_path(text):
     ids = cold.encode(text, add_bos=False)
     assert ids == warm.encode(text)
     assert cold.decode(ids) == text
+
+
+def test_a_text_for_the_library_does_not_take_its_neighbours_along():
+    tok, expected = on_kernel()
+    texts = [text + "\ud800" * (row % 7 == 3) for row, text in enumerate(TEXTS * 40)]
+    rare = tok.engine.switch.encoder.encode(tuple(texts), frozenset())[1]
+    assert (rare, lists(tok.encode_ragged(texts))) == (list(range(3, len(texts), 7)), list(map(expected, texts)))
+
+
+def test_threads_that_share_a_tokenizer_and_fill_its_cache_together_get_the_same_ids():
+    (tok, expected), chance = on_kernel(), random.Random(0)
+    words = [" " + "".join(chance.choices("abcé中", k=chance.randint(1, 24))) for _ in range(20_000)]
+    batches = [["".join(chance.choices(words, k=400)) for _ in range(20)] for _ in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        for texts, encoded in zip(batches, pool.map(tok.encode_ragged, batches), strict=True):
+            assert lists(encoded) == list(map(expected, texts))
+
+
+def test_lists_of_ids_are_ordinary_lists_whose_ints_outlive_them():
+    maker = on_kernel()[0].engine.list_maker()
+    values = [0, 1, 300, 2**18 - 1, 2**18, -100, 2**31 - 1, 7]
+    for _ in range(3):
+        rows = maker.lists(Ragged.from_lists([values, [], values[:1]]))
+        rows[1].append(5), rows[2].extend(range(99)), rows[0].pop()
+        assert rows == [values[:-1], [5], [0, *range(99)]]
+    assert maker.repeats(-100, np.array([0, 2, 2])) == [[-100, -100], []]
+    assert maker.lists(Ragged(np.reshape(values, (4, 2)), np.array([0, 4])))[0][2] == (2**18, -100)
 
 
 def test_text_past_the_cut_does_not_change_the_ids_before_it():
