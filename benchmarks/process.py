@@ -43,7 +43,9 @@ def under_gil(folder, corpus):
 
     machine = tok.engine.switch.encoder._machine
     machine.encode_round, machine.collect_round = timed(machine.encode_round), timed(machine.collect_round)
-    inputs = batches(list(documents(corpus)), LARGE)
+    first, *inputs = batches(list(documents(corpus)), LARGE)
+    tok.encode_ragged(first)  # It sets up the caller's workspace.
+    released.clear()
     started = time.perf_counter()
     for batch in inputs:
         tok.encode_ragged(batch)

@@ -1,5 +1,6 @@
 """The kernel gives tiktoken's ids."""
 
+import gc
 import json
 import random
 import string
@@ -143,6 +144,7 @@ def test_lists_of_ids_are_ordinary_lists_whose_ints_outlive_them():
         rows = maker.lists(Ragged.from_lists([values, [], values[:1]]))
         rows[1].append(5), rows[2].extend(range(99)), rows[0].pop()
         assert rows == [values[:-1], [5], [0, *range(99)]]
+    assert gc.isenabled()
     assert maker.repeats(-100, np.array([0, 2, 2])) == [[-100, -100], []]
     assert maker.lists(Ragged(np.reshape(values, (4, 2)), np.array([0, 4])))[0][2] == (2**18, -100)
 

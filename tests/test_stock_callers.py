@@ -148,3 +148,7 @@ def test_assisted_generation_across_two_vocabularies(saved):
         return tiny_llama(tok).generate(**tok("a . b , c", return_tensors="pt"), max_new_tokens=8, **options)
 
     assert torch.equal(generate(remote), generate(stock))
+
+
+def test_a_result_has_all_that_the_constructor_of_batch_encoding_would_give_it(saved):
+    assert vars(remote(saved("ranks"))("a")).keys() == vars(transformers.BatchEncoding()).keys()

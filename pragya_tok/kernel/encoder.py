@@ -124,7 +124,8 @@ class Encoder:
                 used += size
                 if is_last:
                     break
-                job.request = request = self._request(as_text)
+                if request.cache.is_full:
+                    job.request = request = self._request(as_text)
                 size = machine.encode_round(job.address, pool, threads)
         finally:
             if has_turn:

@@ -26,6 +26,7 @@ set_in_list = _function("PyList_SetItem", 3, False)
 allocate, out_of_memory = _function("PyMem_Malloc", 1), _function("PyErr_NoMemory", 0)
 hold, let_go = _function("Py_IncRef", 1, False), _function("Py_DecRef", 1, False)
 untrack = _function("PyObject_GC_UnTrack", 1, False)
+stop_collecting, start_collecting = _function("PyGC_Disable", 0), _function("PyGC_Enable", 0)
 error, clear_error = _function("PyErr_Occurred", 0), _function("PyErr_Clear", 0, False)
 release_gil, take_gil = _function("PyEval_SaveThread", 0), _function("PyEval_RestoreThread", 1, False)
 # These need no GIL.

@@ -41,7 +41,7 @@ from pragya_tok.kernel.structs import Bytes, Words
 
 # In characters. A part counts for at least _PART_COST, so a share has fewer than MOST_MARKS.
 SMALLEST_SHARE, LARGEST_SHARE, _PART_COST = 1_500, 48_000, 16
-ROUND_PER_THREAD = 600_000
+ROUND_PER_THREAD = 1_000_000
 # A helper waits this many turns of its loop for more work, about 0.1 ms, before it sleeps.
 _SPINS = 5_000
 _NAP_MICROSECONDS = 50

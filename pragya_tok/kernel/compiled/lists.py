@@ -76,9 +76,13 @@ def list_of_lists(shared: SharedInts, values: Ints, offsets: Words, kind: int) -
         if not row:
             return cpython.given_up(rows)
         cpython.set_in_list(rows, index, row)
+    was_collecting = cpython.stop_collecting()  # Or each 700 tuples would set it off.
     for index in range(len(offsets) - 1 if rows else 0):
         if not fill_list(shared, cpython.list_item(rows, index), values, offsets[index], offsets[index + 1], kind):
-            return cpython.given_up(rows)
+            rows = cpython.given_up(rows)
+            break
+    if was_collecting & 1:
+        cpython.start_collecting()
     return rows
 
 

@@ -20,7 +20,6 @@ from pragya_tok.runtime.validation import Json
 Column = Ragged | list[int]
 # The stock class's key in `deprecation_warnings`, which some libraries set to silence that warning.
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
-_BLANK = vars(BatchEncoding())
 
 
 def carry_out(plan: Plan, text: object, pair: object) -> BatchEncoding:
@@ -37,7 +36,7 @@ def carry_out(plan: Plan, text: object, pair: object) -> BatchEncoding:
                 data[name] = [1 if name == "attention_mask" else 0] * length
             if plan.tensors:
                 data = {name: _as_tensor(np.array([row], np.int64), plan.tensors) for name, row in data.items()}
-            return _batch_encoding(data, LazyEncodings(1, _encode_text, plan, text), 1)
+            return _batch_encoding(data, LazyEncodings(1, (_encode_text, plan, text)), 1)
     sides, is_batch = sides_of(text, pair, plan.request.is_split_into_words)
     return batch_result(plan, encode_sides(plan, sides), is_batch)
 
@@ -63,7 +62,7 @@ def batch_result(plan: Plan, batch: Batch, is_batch: bool, extra: Mapping[str, R
     if options.return_overflowing_tokens:
         counts["overflow_to_sample_mapping"] = layout.samples
 
-    encodings, width = LazyEncodings(len(layout), lambda: batch), layout.width
+    encodings, width = LazyEncodings(len(layout), (lambda: batch,)), layout.width
     if plan.tensors in ("np", "pt") and width is not None:
         arrays = {name: _rectangle(layout, column, width) for name, column in columns.items()} | counts
         tensors = {name: _as_tensor(array, plan.tensors) for name, array in arrays.items()}
@@ -86,7 +85,7 @@ def _warn_of_length(plan: Plan) -> None:
 def _batch_encoding(data: Json, encodings: LazyEncodings, sequence_count: int) -> BatchEncoding:
     """The constructor takes longer than encoding a short text does."""
     result = object.__new__(BatchEncoding)
-    result.__dict__ = {**_BLANK, "data": data, "_encodings": encodings, "_n_sequences": sequence_count}
+    result.data, result._encodings, result._n_sequences = data, encodings, sequence_count
     return result
 
 

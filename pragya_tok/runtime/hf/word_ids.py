@@ -1,8 +1,9 @@
 """What `word_ids`, `char_to_token` and their like read. None of it is worked out until it is."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import tokenizers
@@ -12,10 +13,12 @@ from pragya_tok.runtime.framing import FIRST, SECOND
 
 
 class LazyEncodings(Sequence[tokenizers.Encoding]):
-    __slots__ = ("_arguments", "_count", "_rows", "_source")
+    """`source` is a function that gives the batch, followed by its arguments."""
 
-    def __init__(self, count: int, batch: Callable[..., Batch], *arguments: object) -> None:
-        self._count, self._source, self._arguments = count, batch, arguments
+    __slots__ = ("_count", "_rows", "_source")
+
+    def __init__(self, count: int, source: tuple[Any, ...]) -> None:
+        self._count, self._source = count, source
         self._rows: _Rows | None = None
 
     def __len__(self) -> int:
@@ -24,7 +27,7 @@ class LazyEncodings(Sequence[tokenizers.Encoding]):
     def __getitem__(self, index: int | slice) -> tokenizers.Encoding:
         rows = range(self._count)[index]
         if self._rows is None:
-            self._rows = _Rows(self._source(*self._arguments))
+            self._rows = _Rows(self._source[0](*self._source[1:]))
         return [self._rows[row] for row in rows] if isinstance(rows, range) else self._rows[rows]
 
     def __deepcopy__(self, memo: object) -> "LazyEncodings":
