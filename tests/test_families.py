@@ -33,10 +33,11 @@ def both_paths(name):
     return warm, cold
 
 
-def assert_alike(warm, cold, texts, least_on_kernel):
-    """Some texts are left to the library, above all for their offsets, and those prove nothing."""
-    rare = warm.switch.encoder.encode(tuple(texts), frozenset(), columns=4)[1]
-    assert len(rare) <= (1 - least_on_kernel) * len(texts)
+def assert_alike(warm, cold, texts, ids_on_kernel=0.95, offsets_on_kernel=0.9):
+    """A text that is left to the library proves nothing, so the kernel has to take at least these shares."""
+    for columns, share in ((1, ids_on_kernel), (4, offsets_on_kernel)):
+        rare = warm.switch.encoder.encode(tuple(texts), frozenset(), columns=columns)[1]
+        assert len(rare) <= (1 - share) * len(texts)
     expected = cold.encode_with_offsets(texts, words=True)
     tables = warm.encode_with_offsets(texts, words=True)
     for text, ids, table, right in zip(texts, warm.encode(texts).rows(), tables.rows(), expected.rows(), strict=True):
@@ -60,7 +61,8 @@ def test_characters_from_all_of_unicode_in_any_company(name):
         "".join(chance.choice(company) + char for char in characters[at : at + 4]) + chance.choice(company)
         for at in range(0, len(characters), 4)
     ]
-    assert_alike(*both_paths(name), texts, 0.4)
+    share = 0.05 if corpus_files() else 0.4  # Behind a normalizer, unassigned characters are left to the library.
+    assert_alike(*both_paths(name), texts, share, share)
 
 
 @pytest.mark.once
@@ -70,7 +72,7 @@ def test_a_whole_corpus(name, path):
     with path.open(encoding="utf-8") as file:
         texts = [json.loads(line)["text"] for line in file]
     for at in range(0, len(texts), 1000):
-        assert_alike(*both_paths(name), texts[at : at + 1000], 0.95)
+        assert_alike(*both_paths(name), texts[at : at + 1000])
 
 
 @pytest.mark.once
