@@ -90,20 +90,5 @@ def gigatoken_shards(corpus, folder, out):
     np.insert(ids.astype(np.uint16), ends, tok.encode("<|endoftext|>")[0]).tofile(Path(out, "all.bin"))
 
 
-def datatrove_shards(corpus, folder, out):
-    from datatrove.executor import LocalPipelineExecutor
-    from datatrove.pipeline.readers import JsonlReader
-    from datatrove.pipeline.tokens import DocumentTokenizer
-
-    reader = JsonlReader(str(Path(corpus).parent), glob_pattern=Path(corpus).name)
-    options = {
-        "tokenizer_name_or_path": f"{folder}/peers.json",
-        "eos_token": "<|endoftext|>",
-        "shuffle_documents": False,
-    }
-    # One file is one task, whose tokenizer then uses every core.
-    LocalPipelineExecutor([reader, DocumentTokenizer(out, batch_size=1000, **options)], logging_dir=f"{out}/logs").run()
-
-
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -92,6 +92,13 @@ def enlarged(sources, size, path):
     return path if path.exists() else _write(path, texts())
 
 
+def held_out(texts, work):
+    """Three files: nine texts in ten, the tenth, and the first few of those."""
+    rest = (text for number, text in enumerate(texts) if number % 10)
+    parts = {"learned": rest, "held-out": texts[::10], "few": texts[:250:10]}
+    return [_write(work / f"{name}.jsonl", part) for name, part in parts.items()]
+
+
 def joined(sources, path):
     return path if path.exists() else _write(path, (text for source in sources for text in documents(source)))
 

@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,7 +47,7 @@ OURS = {"no-package": "pragya, no package", "accelerate": "accelerate"}
 
 
 def python_for(name):
-    own = {"tokenizers 1": ".venv-tokenizers1", "datatrove": ".venv-datatrove"}.get(name)
+    own = {"tokenizers 1": ".venv-tokenizers1", "extension": ".venv-extension"}.get(name)
     return WORK.parent / own / "bin/python" if own else sys.executable
 
 
@@ -141,6 +142,45 @@ def training(corpora, repeats):
     report.jobs("pragya-tok train", timed({"that file": [*command, corpus], "ten times as much": [*command, large]}, 1))
 
 
+def extending(corpora, repeats):
+    """Each learns 2,000 tokens for SmolLM2. One document in ten is held out, and our summary reads a few of those."""
+    source, outs = (
+        material.vocabulary("SmolLM2", WORK, corpora[0]),
+        {name: WORK / name for name in ("ours", "reference")},
+    )
+    pragya_tok.load(source).warm_up()
+    every = [text for corpus in corpora for text in documents(corpus)]
+    korean = [text for text in every if len(re.findall("[가-힣]", text)) > len(text) / 10]
+    for name, texts in {"Korean": korean, **{path.stem: list(documents(path)) for path in corpora}}.items():
+        if not texts:
+            continue
+        learned, held, few = material.held_out(texts, WORK)
+        options = ["--learn", learned, "--add", 2000, "--on", few, "--force"]
+        commands = {
+            "pragya": [COMMAND, "extend", source, outs["ours"], *options],
+            "tokenizer-extension": [
+                python_for("extension"),
+                "-m",
+                "benchmarks.adapting",
+                source,
+                learned,
+                2000,
+                outs["reference"],
+            ],
+        }
+        ours, reference = ({name: command} for name, command in commands.items())
+        results = timed(ours, repeats) | timed(reference, 1)
+        tokens = [
+            len(pragya_tok.load(path / "tokenizer.json").encode_ragged(documents(held)).ids)
+            for path in (source, *outs.values())
+        ]
+        notes = {
+            name: f"{tokens[0]:,} held-out tokens become {count:,}"
+            for name, count in zip(commands, tokens[1:], strict=True)
+        }
+        report.jobs(f"Learning 2,000 tokens from {learned.stat().st_size / 1e6:.1f} MB: {name}", results, notes)
+
+
 def sharding(corpora, repeats):
     folder, out = material.vocabulary("GPT-2", WORK, corpora[0]), WORK / "shards"
     corpus = material.enlarged(corpora, 10**9, WORK / "gigabyte.jsonl")
@@ -148,18 +188,17 @@ def sharding(corpora, repeats):
         "pragya": [COMMAND, "tokenize", corpus, "-t", folder, "--out", out],
         "tiktoken script": [sys.executable, "-m", "benchmarks.jobs", "tiktoken_shards", corpus, folder, out],
         "gigatoken script": [sys.executable, "-m", "benchmarks.jobs", "gigatoken_shards", corpus, folder, out],
-        "datatrove": [python_for("datatrove"), "-m", "benchmarks.jobs", "datatrove_shards", corpus, folder, out],
     }
     pragya_tok.load(folder).warm_up()  # The kernel is compiled once for each install, not for each job.
     results, digests = {}, {}
     for name, command in commands.items():
         results |= timed(
             {name: command},
-            repeats if name in ("pragya", "gigatoken script") else 1,
+            1 if name == "tiktoken script" else repeats,
             lambda: shutil.rmtree(out, ignore_errors=True),
         )
         digest = hashlib.sha256()
-        for path in sorted([*out.glob("*.bin"), *out.glob("*.ds")]):
+        for path in sorted(out.glob("*.bin")):
             digest.update(path.read_bytes())
         digests[name] = digest.digest()
     notes = {
@@ -189,6 +228,7 @@ JOBS = {
     "gil": under_gil,
     "huge-string": huge_string,
     "train": training,
+    "extend": extending,
     "shards": sharding,
     "shards-tenfold": sharding_tenfold,
 }

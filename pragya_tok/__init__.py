@@ -7,6 +7,9 @@ from pragya_tok.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from pragya_tok.acceleration.hooks import accelerate
+    from pragya_tok.adapt.diff import diff
+    from pragya_tok.adapt.extend import extend
+    from pragya_tok.adapt.prune import prune
     from pragya_tok.api.loading import load
     from pragya_tok.api.tokenizer import Tokenizer
     from pragya_tok.corpus.reading import read_documents
@@ -21,8 +24,11 @@ __all__ = [
     "Tokenizer",
     "__version__",
     "accelerate",
+    "diff",
+    "extend",
     "load",
     "load_or_train",
+    "prune",
     "read_documents",
     "to_transformers",
     "train",
@@ -33,8 +39,11 @@ _MODULES = {
     "Shards": "shards.reader",
     "Tokenizer": "api.tokenizer",
     "accelerate": "acceleration.hooks",
+    "diff": "adapt.diff",
+    "extend": "adapt.extend",
     "load": "api.loading",
     "load_or_train": "reuse",
+    "prune": "adapt.prune",
     "read_documents": "corpus.reading",
     "to_transformers": "pretrained",
     "train": "training.train",

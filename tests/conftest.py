@@ -1,5 +1,6 @@
 import atexit
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from hypothesis import HealthCheck, settings
 import pragya_tok
 from pragya_tok.cli.main import main
 from pragya_tok.formats.to_ranks import to_ranks
+from tests.downloads import mistral_file
 from tests.loopback_hub import LoopbackHub
 from tests.material import GOLDEN, KINDS, ROOT, STORED, prose
 
@@ -75,6 +77,19 @@ def hub_model(name):
 
 def as_ranks(name):
     return hub_model(name).changed(hub_model(name).settings, to_ranks(hub_model(name).engine))
+
+
+@cache
+def llama_style(name):
+    """Mistral's first vocabulary as its "model", or as a `tokenizer.json` that uses "Prepend" or "Metaspace"."""
+    tok = pragya_tok.load(mistral_file("model.v1")).with_settings(framing="bos")
+    if name == "model":
+        return tok
+    document = json.loads(tok.export())
+    if name == "Metaspace":
+        step = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False}
+        document |= {"normalizer": None, "pre_tokenizer": step}
+    return tok.with_export(json.dumps(document).encode())
 
 
 @cache

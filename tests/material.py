@@ -38,6 +38,7 @@ SENTENCES = [
     "Über Nacht stieg der Fluß; naïve Gäste tranken Café, cafe\u0301.",
     "👩\u200d👩\u200d👧 🇮🇳 emoji, a real \ufffd, and 𝔪𝔞𝔱𝔥",
 ]
+HINDI, KOREAN = SENTENCES[1], SENTENCES[7]
 AWKWARD = ["", " ", "  two  spaces ", "tab\tand\r\nCRLF\n\n\n    indent", "a , b ' c", "IT'LL be 1234567", "x" * 300]
 TEXTS = SENTENCES + AWKWARD
 
@@ -51,6 +52,14 @@ def prose():
     mixed = [" ".join(shuffler.choices(words, k=60)) for _ in range(60)]
     long = [topics[name] for name in sorted(topics)][:50] + code
     return [text[at : at + 3000] for text in long for at in range(0, len(text), 3000)] + mixed
+
+
+def made_up(sentence, count, seed=0):
+    """Documents in a sentence's script: its words, and others made of bits of them, some far commoner than the rest."""
+    chance, words = random.Random(0), sentence.split()
+    words += ["".join(chance.choice(words)[at : at + 2] for at in range(3)) for _ in range(2000)]
+    weights, chance = [1 / rank for rank in range(1, len(words) + 1)], random.Random(seed)
+    return [" ".join(chance.choices(words, weights, k=50)) for _ in range(count)]
 
 
 def corpus_files():

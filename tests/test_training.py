@@ -49,7 +49,7 @@ def test_the_learner_equals_the_plain_one(seed):
     words = [(chance.choices(letters, k=chance.randint(1, 14)), chance.choice([1, 1, 2, 90, 2**33])) for _ in range(60)]
     symbols, bounds = Ragged.from_lists([word for word, _ in words])
     learned = learn_merges(symbols, bounds, np.array([count for _, count in words]), alphabet, 400, 1 + seed % 2)
-    assert learned.tolist() == oracles.learn(words, alphabet, 400, 1 + seed % 2)
+    assert learned[:, :2].tolist() == oracles.learn(words, alphabet, 400, 1 + seed % 2)
 
 
 def counted(texts, budget=1 << 24):

@@ -70,7 +70,7 @@ def test_an_extend_in_place_killed_at_any_step_keeps_the_weights_and_extends_onc
     tiny_llama(remote(start), tie_word_embeddings=False).save_pretrained(start, max_shard_size="20KB")
     options, live = ["--special", "<tool>", "--token", " Zorblax", "--force"], tmp_path / "work/live"
     killed, new = killed_at_each_step(start, tmp_path / "work", "extend", live, live, *options)
-    assert json.loads(new["config.json"])["vocab_size"] == 262
+    assert json.loads(new["config.json"])["vocab_size"] == 268
     assert sum(assert_old_or_new_or_refused(folder, snapshot(start), new, cli) for folder in killed) >= 8
     for folder in [*killed, live]:
         cli("extend", folder, folder, *options)

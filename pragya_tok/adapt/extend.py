@@ -1,132 +1,123 @@
-"""`pragya-tok extend`: a folder with a larger vocabulary and, if it holds a model, larger embeddings."""
+"""`pragya_tok.extend`: a folder with a larger vocabulary and, if it holds a model, larger embeddings."""
 
 import logging
-import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from pragya_tok.adapt.growing import Growth, grown
-from pragya_tok.adapt.resizing import write_grown
-from pragya_tok.adapt.weights import INDEX_SUFFIX, text_config, vocabulary_tensors, weight_files
-from pragya_tok.api.loading import load, load_folder
+from pragya_tok.adapt.diff import GIVEN, Difference, difference
+from pragya_tok.adapt.growing import IS_SPLIT, grown
+from pragya_tok.adapt.model_folder import is_same_folder, rewriting
+from pragya_tok.adapt.patterns import cost_of_cuts, with_pattern
+from pragya_tok.adapt.resizing import Rows
+from pragya_tok.adapt.samples import HoldingOut, english
 from pragya_tok.api.tokenizer import Tokenizer
-from pragya_tok.folder.writing import writing
-from pragya_tok.runtime.folder import names
-from pragya_tok.runtime.folder.contents import stage_files
-from pragya_tok.runtime.folder.location import Folder, HubOptions, Repo, Source, read_source
-from pragya_tok.runtime.folder.manifest import written_files
-from pragya_tok.runtime.folder.replacing import Stage
-from pragya_tok.runtime.validation import as_json
+from pragya_tok.corpus.reading import many_texts
+from pragya_tok.kernel.tables import MAX_TOKENS
+from pragya_tok.runtime.folder.location import Source
 
 logger = logging.getLogger("pragya_tok")
 
-_OTHER_WEIGHTS = (
-    ".bin",
-    ".pt",
-    ".pth",
-    ".ckpt",
-    ".h5",
-    ".msgpack",
-    ".ot",
-    ".onnx",
-    ".onnx_data",
-    ".gguf",
-    ".tflite",
-    ".mlmodel",
-)
-_OTHER_VOCABULARIES = (
-    "vocab.json",
-    "vocab.txt",
-    "merges.txt",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "tekken.json",
-)
+_MOST_LISTED = 12
 
 
-class Extended(NamedTuple):
-    growth: Growth
-    tensors: list[str]
+@dataclass(frozen=True)
+class Extended:
+    tokenizer: Tokenizer
+    ids: dict[str, int]  # of each special and listed token
+    refused: dict[str, str]  # the listed tokens that could not be added, and why
+    steps: int  # how many more ids went to the steps towards listed tokens
+    tensors: list[str]  # the names of those that grew
+    difference: Difference
 
 
-def extend(source: Source, out: Path, specials: Sequence[str], tokens: Sequence[str], code: bool = True) -> Extended:
-    if not specials and not tokens:
-        raise ValueError("There is nothing to add: give --special or --token.")
-    # The source is read under the lock, so that runs which extend one folder in place each see the last one's result.
-    with writing(out) as stage:
-        if source == "byte" or Path(source).is_file():
-            folder, old = None, load(source)
-        else:
-            folder, old = read_source(
-                source, HubOptions(), lambda found: (found, load_folder(found, source, HubOptions()))
-            )
-        growth = grown(old, specials, tokens)
-        files = growth.tokenizer.files(code)
-        tensors = _grow_model(folder, stage, old, growth) if folder else []
-        if folder and (isinstance(folder, Repo) or folder.root.resolve() != out.resolve()):
-            _copy_the_rest(folder, stage, has_grown=bool(tensors))
-        stage_files(stage, files)
-    return Extended(growth, tensors)
+def extend(
+    source: Source,
+    out: Source,
+    *,
+    learn: Iterable[str] | None = None,
+    add: int | None = None,
+    tokens: Iterable[str] = (),
+    special: Iterable[str] = (),
+    pattern: str | None = None,
+    on: Iterable[str] | None = None,
+    code: bool = True,
+    force: bool = False,
+) -> Extended:
+    """Write `source` to the folder `out` with more tokens, and with its model grown to match. Every old id stays.
+
+    `add` tokens are learned from the texts in `learn`. `tokens` are ordinary ones to add, with any leading space, and
+    `special` are special ones. `pattern` replaces the regex that cuts text into words; "keep-marks" is the model's own,
+    changed to keep combining marks with their letters. The result is measured `on` some other texts, or else on a part
+    of `learn` that is held out. `code` and `force` are as for the command.
+
+    >>> result = pragya_tok.extend("byte", "greeting", tokens=["hey"])
+    >>> result.ids, result.steps
+    ({'hey': 261}, 1)
+    """
+    out, tokens, special = Path(out).expanduser(), _strings(tokens), _strings(special)
+    if (learn is None) != (add is None) or not 0 < (1 if add is None else add) <= MAX_TOKENS:
+        raise ValueError(f"Give --learn with the text to learn from, and --add with 1 to {MAX_TOKENS:,} tokens to add.")
+    if not (special or tokens or add or pattern):
+        raise ValueError("There is nothing to add: give --learn, --token, --tokens-from or --special.")
+    if add and is_same_folder(source, out):
+        raise ValueError("Cannot learn in place: a second run would add as many again. Name a new folder for OUT.")
+
+    with rewriting(source, out, force) as rewrite:
+        old = rewrite.old
+        start = Tokenizer(with_pattern(old.engine.editable(), pattern), old.settings) if pattern else old
+        new, ids, refused = grown(start, special, tokens)
+        if refused:
+            if not (ids or add):
+                raise ValueError(_refusal(new, refused))
+            logger.warning("%s", _refusal(new, refused))
+        steps = len(set(range(len(old), len(new))) - set(ids.values()))
+        samples: dict[str, Iterable[str]] = {} if on is None else {GIVEN: many_texts(on)}
+        if learn is not None and add:
+            texts = HoldingOut(learn, holds=on is None)
+            new = _learned(new, texts, add)
+            samples = samples or dict(texts.sample())
+        change = difference(old, new, {**samples, **english()})
+        tensors = rewrite.write(new, code, _rows(old, new))
+    return Extended(new, ids, refused, steps, tensors, change)
 
 
-def _grow_model(folder: Folder, stage: Stage, old: Tokenizer, growth: Growth) -> list[str]:
-    """Returns the names of the tensors that were changed."""
-    new = growth.tokenizer
-    config = folder.read_json(names.MODEL_CONFIG)
+def _strings(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _learned(tok: Tokenizer, texts: HoldingOut, wanted: int) -> Tokenizer:
+    from pragya_tok.adapt.learning import learned_entries  # It imports Numba.
+
+    engine = tok.engine.editable()
+    if engine.model_type != "BPE":
+        raise ValueError(f"Only BPE can go on learning, and this is {engine.model_type}. Give --tokens-from a list.")
+    if not (entries := learned_entries(engine, texts, wanted)):
+        raise ValueError("There is nothing to learn: the text is empty, or each of its words is one token already.")
+    new = Tokenizer(engine.with_entries(entries), tok.settings)
+    if len(new) - len(tok) < wanted:
+        logger.warning("The text gives only %s of the %s tokens.", f"{len(new) - len(tok):,}", f"{wanted:,}")
+    if cost := cost_of_cuts(engine, texts.held + texts.first):
+        logger.warning("%s", cost)
+    return new
+
+
+def _refusal(tok: Tokenizer, refused: dict[str, str]) -> str:
+    lines = []
+    for reason in dict.fromkeys(refused.values()):
+        texts = [text for text in refused if refused[text] == reason]
+        more = f" and {len(texts) - _MOST_LISTED:,} more" * (len(texts) > _MOST_LISTED)
+        lines.append(f"These cannot be added, as {reason}: {', '.join(map(repr, texts[:_MOST_LISTED]))}{more}.")
+        if reason == IS_SPLIT:
+            lines.append(cost_of_cuts(tok.engine.editable(), texts) or "Add their parts instead.")
+    return "\n".join(lines)
+
+
+def _rows(old: Tokenizer, new: Tokenizer) -> Rows | None:
+    """A new token starts as the mean of the tokens that used to spell it; a special one, as that of all tokens."""
     if len(new) == len(old):
-        return []
-    if not weight_files(folder):
-        if others := [name for name in folder.names if name.endswith(_OTHER_WEIGHTS) and "model" in name]:
-            raise ValueError(
-                f"Cannot grow {others[0]}: only safetensors weights can be grown. Save the model in that format."
-            )
-        tensors = []
-    elif not (tensors := vocabulary_tensors(folder, text_config(config).get("vocab_size"))):
-        raise ValueError(f"Cannot find the embeddings among the weights in {folder.label}.")
-    if short := [tensor for tensor in tensors if tensor.rows < len(old)]:
-        raise ValueError(
-            f"{short[0].name} has {short[0].rows:,} rows for {len(old):,} ids: this is not that model's tokenizer."
-        )
-
-    # A new token starts as the mean of the tokens that used to spell it; a special one, of all tokens.
-    origins: dict[int, list[int]] = {id: [] for id in range(len(old), len(new))}
-    origins |= {id: old.engine.encode_one(text) for text, id in growth.ids.items() if text not in new.special_ids}
-    added: dict[str, tuple[int, int]] = {}
-    for file in dict.fromkeys(tensor.file for tensor in tensors):
-        inside = [tensor for tensor in tensors if tensor.file == file]
-        added[file] = write_grown(folder.path(file), stage.path(file), inside, len(old), len(new), origins)
-    for name in (name for name in folder.names if name.endswith(INDEX_SUFFIX)):
-        index = folder.read_json(name)
-        totals, files = index.get("metadata", {}), set(index.get("weight_map", {}).values())
-        for place, key in enumerate(("total_parameters", "total_size")):
-            if key in totals:
-                totals[key] += sum(counts[place] for file, counts in added.items() if file in files)
-        stage.path(name).write_bytes(as_json(index))
-    if "vocab_size" in text_config(config):
-        for part in (config, text_config(config)):
-            if "vocab_size" in part:
-                part["vocab_size"] = max(part["vocab_size"], len(new))
-        stage.path(names.MODEL_CONFIG).write_bytes(as_json(config))
-    return [tensor.name for tensor in tensors]
-
-
-def _copy_the_rest(folder: Folder, stage: Stage, has_grown: bool) -> None:
-    """All but the old tokenizer's files, and weights that still have the old size."""
-    own = (names.CONFIG, names.MANIFEST, names.EXPORT, names.META, "pragya.tokenizer.json")
-    old_tokenizer, out = {*written_files(folder), *_OTHER_VOCABULARIES, *own}, stage.root
-    paths = [] if isinstance(folder, Repo) else [path for path in folder.root.glob("*/**/*") if path.is_file()]
-    nested = [
-        path.relative_to(folder.root).as_posix() for path in paths if not path.resolve().is_relative_to(out.resolve())
-    ]
-    for name in dict.fromkeys([*folder.names, *nested]):
-        is_tokenizers = name in old_tokenizer or name.endswith(".model") or names.template_key(name)
-        if is_tokenizers or name.startswith(".") or name in stage.files:
-            continue
-        is_weights = name.removesuffix(".index.json").endswith(_OTHER_WEIGHTS) or (
-            name.endswith(".safetensors") and "/" in name
-        )
-        if has_grown and is_weights:
-            logger.warning("Left out %s, which cannot be grown with the model.", name)
-        else:
-            shutil.copyfile(folder.path(name), stage.path(name))
+        return None
+    engine, tokens = old.engine.editable(), new.engine.tokens
+    spelled = {id: engine.parts(tokens[id]) for id in range(len(old), len(new)) if tokens[id] not in new.engine.added}
+    origins = {id: [engine.vocab[part] for part in parts if part in engine.vocab] for id, parts in spelled.items()}
+    return Rows(range(len(old)), [origins.get(id, []) for id in range(len(old), len(new))], keeps_padding=True)

@@ -8,6 +8,7 @@ from safetensors import safe_open
 from pragya_tok.runtime.folder.location import Folder, Repo
 from pragya_tok.runtime.validation import Json, library_errors
 
+GENERATION_CONFIG = "generation_config.json"
 INDEX_SUFFIX = ".safetensors.index.json"
 _BY_ID = re.compile(
     r"((^|\.)(embed_tokens|wte|word_embeddings?|shared|tok_embeddings|token_embeddings?|tok_emb|embed_in|embed_out"

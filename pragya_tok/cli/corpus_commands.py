@@ -14,23 +14,18 @@ from pragya_tok.cli.options import (
     ManyValued,
     code_option,
     force_option,
+    reading_of,
     reading_options,
-    require_free,
     summary,
     tokenizer_option,
 )
 from pragya_tok.cli.terminal import complain, say, table, text_from, visible, write
-from pragya_tok.corpus.options import Reading
 from pragya_tok.training.presets import DEFAULT_PIECE_MB, PRESETS
 
 _FILES = (
     "FILE is text, Markdown, JSON Lines, JSON, CSV, TSV, Parquet or PDF, as it is or in gzip or zstd; "
     "a folder or a glob; or - for standard input."
 )
-
-
-def _reading(options: dict[str, Any]) -> Reading:
-    return Reading(options.pop("field"), options.pop("split"), options.pop("input_format"))
 
 
 @click.command(
@@ -57,10 +52,11 @@ def _reading(options: dict[str, Any]) -> Reading:
 @code_option
 @force_option
 def train(files: tuple[str, ...], out: Path, code: bool, force: bool, **options: Any) -> None:
+    from pragya_tok.folder.writing import require_free
     from pragya_tok.training.train import training_texts
 
     require_free(out, force)
-    texts = training_texts(files, _reading(options), progress=True, skipping=out)
+    texts = training_texts(files, reading_of(options), progress=True, skipping=out)
     tok = pragya_tok.train(texts, **options)
     tok.save(out, code=code)
     say(summary(tok, out))
@@ -84,7 +80,7 @@ def compare(
     if chart and (chart.suffix.lower() not in (".png", ".svg", ".pdf") or not chart.parent.is_dir()):
         raise ValueError(f"Cannot write a chart to {chart}. Name a .png, .svg or .pdf file in a folder that exists.")
     tokenizers = {source: pragya_tok.load(source) for source in sources} or {"example": pragya_tok.load()}
-    scores = list(comparison.compare(tokenizers, files, _reading(options), progress=True))
+    scores = list(comparison.compare(tokenizers, files, reading_of(options), progress=True))
     rows = [
         ["file", "tokenizer", "tokens", "bytes/token", "tokens/word", "vocabulary used", "unknown", "exact round trips"]
     ]
@@ -131,7 +127,7 @@ def compare(
 def tokenize(files: tuple[str, ...], source: str | None, out: Path, shard_mb: float | None, **options: Any) -> None:
     from pragya_tok.shards.tokenizing import tokenize_corpus
 
-    started, reading, size = time.monotonic(), _reading(options), int(shard_mb * 2**20) if shard_mb else None
+    started, reading, size = time.monotonic(), reading_of(options), int(shard_mb * 2**20) if shard_mb else None
     shards = tokenize_corpus(
         files, pragya_tok.load(source), out, reading=reading, shard_bytes=size, progress=True, **options
     ).shards

@@ -1,4 +1,4 @@
-"""`convert`, `verify`, `extend` and `push`."""
+"""`convert`, `verify` and `push`."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import pragya_tok
-from pragya_tok.cli.options import PATH, ManyValued, code_option, force_option, require_free, summary
+from pragya_tok.cli.options import PATH, code_option, force_option, summary
 from pragya_tok.cli.terminal import say, text_from
 
 
@@ -53,6 +53,8 @@ def convert(
 
     SOURCE is a vocabulary's file, a folder, a Hub id or 'byte'. Without one, it is the example vocabulary.
     """
+    from pragya_tok.folder.writing import require_free
+
     if len(paths) > 2:
         raise click.UsageError("Give one SOURCE and one OUT.")
     source, out = paths[0] if len(paths) == 2 else None, Path(paths[-1])
@@ -108,43 +110,6 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
         )
     if faults := sum(check.is_fault for check in checks):
         raise ValueError(f"{source} has {faults} {'faults' if faults > 1 else 'fault'}.")
-
-
-@click.command(
-    cls=ManyValued,
-    epilog="\b\nExample:\n  pragya-tok extend my-model my-model-v2 --special '<tool>' '</tool>' --token ' Pragya'",
-)
-@click.argument("source", metavar="FOLDER")
-@click.argument("out", type=PATH)
-@click.option(
-    "--special",
-    "specials",
-    multiple=True,
-    type=text_from,
-    metavar="TOKEN...",
-    help="Special tokens; they use reserved slots first.",
-)
-@click.option(
-    "--token",
-    "tokens",
-    multiple=True,
-    type=text_from,
-    metavar="TEXT...",
-    help="Ordinary tokens, with any leading space.",
-)
-@code_option
-@force_option
-def extend(source: str, out: Path, specials: tuple[str, ...], tokens: tuple[str, ...], code: bool, force: bool) -> None:
-    """Add tokens, and grow the model to match. Every old id stays."""
-    from pragya_tok.adapt.extend import extend as extend_folder
-
-    require_free(out, force, also=(".safetensors", "config.json"))
-    growth, tensors = extend_folder(source, out, specials, tokens, code)
-    say(summary(growth.tokenizer, out))
-    for text in dict.fromkeys([*specials, *tokens]):
-        say(f"  {text!r} is id {growth.ids[text]}" if text in growth.ids else f"  {text!r} was a token already")
-    if tensors:
-        say(f"  new rows in: {', '.join(tensors)}")
 
 
 @click.command(

@@ -1,5 +1,7 @@
 """The command's entry: every failure ends as one message and a non-zero status."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -7,7 +9,7 @@ import warnings
 
 import click
 
-from pragya_tok.cli import corpus_commands, folder_commands, text_commands
+from pragya_tok.cli import adapt_commands, corpus_commands, folder_commands, text_commands
 from pragya_tok.cli.terminal import complain
 from pragya_tok.version import VERSION
 
@@ -15,7 +17,8 @@ from pragya_tok.version import VERSION
 @click.group(
     commands=[
         *(corpus_commands.train, corpus_commands.compare, corpus_commands.tokenize),
-        *(folder_commands.convert, folder_commands.verify, folder_commands.extend, folder_commands.push),
+        *(folder_commands.convert, folder_commands.verify, folder_commands.push),
+        *(adapt_commands.extend, adapt_commands.prune, adapt_commands.diff),
         *(text_commands.encode, text_commands.decode, text_commands.show),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
@@ -25,7 +28,7 @@ from pragya_tok.version import VERSION
 )
 @click.version_option(VERSION, prog_name="pragya-tok")
 def cli() -> None:
-    """Train, wrap, check and publish a tokenizer."""
+    """Train, wrap, adapt, check and publish a tokenizer."""
 
 
 class _Notes(logging.Handler):
@@ -36,6 +39,8 @@ class _Notes(logging.Handler):
 def main(args: list[str] | None = None) -> None:
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    gc.set_threshold(200_000)  # A vocabulary is so many small objects that collecting would take longer than reading.
+    atexit.register(gc.freeze)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # for the help's examples, in a locale that lacks their script
     logging.getLogger("pragya_tok").handlers = [_Notes()]
@@ -47,7 +52,8 @@ def main(args: list[str] | None = None) -> None:
             if os.environ.get("PRAGYA_TOK_DEBUG"):
                 raise
             complain(f"Error: {_described(error)}")
-            sys.exit(1)
+            # From `diff`, 1 means that there is a difference.
+            sys.exit(2 if (args or sys.argv[1:])[:1] == ["diff"] else 1)
 
 
 def _described(error: Exception) -> str:

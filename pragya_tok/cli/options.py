@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pragya_tok.corpus.options import FORMATS, SPLITS
+from pragya_tok.corpus.options import FORMATS, SPLITS, Reading
 
 if TYPE_CHECKING:
     from pragya_tok.api.tokenizer import Tokenizer
@@ -44,6 +44,11 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def reading_of(options: dict[str, Any]) -> Reading:
+    """Takes the `reading_options` out of a command's options."""
+    return Reading(options.pop("field"), options.pop("split"), options.pop("input_format"))
+
+
 class ManyValued(click.Command):
     """A command whose repeatable options take every value up to the next option: `--on a.txt b.txt`."""
 
@@ -60,27 +65,6 @@ class ManyValued(click.Command):
                 option, has_value = word if word in many else None, False
             spread.append(word)
         return super().parse_args(ctx, spread)
-
-
-def require_free(out: Path, force: bool, also: tuple[str, ...] = ()) -> None:
-    """Commands replace nothing unless told to."""
-    from pragya_tok.kinds.registry import KINDS
-    from pragya_tok.runtime.folder import names
-    from pragya_tok.runtime.folder.replacing import LOCK, replacing, unfinished_steps
-
-    if out.exists() and not out.is_dir():
-        raise NotADirectoryError(f"{out} is a file. Name a folder to write to.")
-    # A command that was killed while it filled a new folder may be run again as it was.
-    force = force or bool((unfinished_steps(out) or {}).get("is_first"))
-    if (out / LOCK).exists():
-        with replacing(out):
-            pass
-    own = {names.CONFIG, names.MANIFEST, names.META, names.TEMPLATE, *(kind.file_name for kind in KINDS)}
-    present = [path.name for path in out.glob("*") if path.name in own or path.name.endswith(also)]
-    if present and not force:
-        raise FileExistsError(
-            f"{out} already holds {min(present)}. Pass --force to replace it; other files there stay."
-        )
 
 
 def summary(tok: "Tokenizer", out: object) -> str:

@@ -1,11 +1,12 @@
 """Move the cuts in a long document to where they change nothing."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pragya_tok.corpus.inputs import Input
 from pragya_tok.corpus.options import MAX_RECORD_BYTES, Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
+from pragya_tok.progress import progress_bar
 
 SafeCut = Callable[[str, int], int | None]
 _TRIES = range(1 << 15, 1 << 17, 997)
@@ -17,8 +18,28 @@ def read_whole_words(source: Input, reading: Reading) -> Iterator[Documents]:
     return recut(read_part(Part(source, size=source.size or 0), reading), _word_end, source.label)
 
 
+def texts_in(inputs: Sequence[Input], reading: Reading, progress: bool = False) -> Iterator[str]:
+    """The inputs' documents; a very long one comes in parts that end with a word."""
+    with progress_bar("Reading", sum(source.size or 0 for source in inputs) or None, progress) as bar:
+        for source in inputs:
+            for texts, size in read_whole_words(source, reading):
+                yield from texts
+                bar.update(size if source.size else sum(map(len, texts)))
+
+
 def _word_end(text: str, start: int) -> int:
     return found.start() if (found := _WORD_END.search(text, start)) else start
+
+
+def stretches(text: str, size: int = 4000) -> Iterator[str]:
+    """The text in parts of about this many characters, each ending with a word."""
+    start = 0
+    while len(text) - start > 2 * size:
+        end = found.start() if (found := _WORD_END.search(text, start + size)) else len(text)
+        yield text[start:end]
+        start = end
+    if start < len(text):
+        yield text[start:]
 
 
 def recut(batches: Iterable[Documents], safe_cut: SafeCut, label: str) -> Iterator[Documents]:

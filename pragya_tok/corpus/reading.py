@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 import shutil
 import sys
@@ -106,6 +107,15 @@ def _batches(part: Part, file: Opened, kind: str, reading: Reading, stack: ExitS
     if kind == "text":
         return batched(read_text(stream, reading, is_file_start=not (part.span and part.span.start)))
     return batched(read_json(stream, reading) if kind == "json" else read_delimited(stream, reading, label))
+
+
+def many_texts(texts: Iterable[str]) -> Iterable[str]:
+    """One string would be taken for a text of each of its characters, and is more often meant as a file's name."""
+    if isinstance(texts, str | bytes | os.PathLike):
+        raise TypeError(
+            "Cannot take one str or path as texts. Pass a list of them, or pragya_tok.read_documents(files)."
+        )
+    return texts
 
 
 def batched(texts: Iterable[str]) -> Iterator[list[str]]:

@@ -56,6 +56,7 @@ def check_texts(engine: Engine) -> list[str]:
     """The probes and every entry's text, alone and in runs, less any that spell a special token."""
     entries = [engine.decoder.decode([id], frozenset()) for id in engine.tokens]
     runs = [separator.join(entries[at : at + 16]) for separator in ("", " ") for at in range(0, len(entries), 128)]
+    runs += [f"a{' ' * count}b" for count in range(2, 40)]  # Llama's runs of spaces all have one score.
     # After an added token, an entry starts a new stretch of text that no prefix protects.
     if ordinary := engine.added.keys() - engine.specials:
         runs += [min(ordinary) + entry for entry in (*entries, *engine.tokens.values())]

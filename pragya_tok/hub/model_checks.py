@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from functools import partial
 
-from pragya_tok.adapt.weights import text_config, vocabulary_tensors
+from pragya_tok.adapt.weights import GENERATION_CONFIG, text_config, vocabulary_tensors
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.hub.checks import Check, FaultError, NotApplicableError, run_check
 from pragya_tok.runtime.folder.location import Folder
 from pragya_tok.runtime.folder.names import MODEL_CONFIG
 
-GENERATION_CONFIG = "generation_config.json"
 _GROW = "Use the tokenizer that the model was trained with, or grow both together with pragya-tok extend."
 
 

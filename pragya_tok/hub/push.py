@@ -10,7 +10,6 @@ from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundErro
 from huggingface_hub.hf_api import RepoSibling
 from huggingface_hub.utils import validate_repo_id
 
-from pragya_tok.adapt.diff import changed_ids
 from pragya_tok.api.loading import load_folder
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.formats.search import NoVocabularyError
@@ -18,6 +17,7 @@ from pragya_tok.hub.card import card
 from pragya_tok.hub.checks import Check
 from pragya_tok.hub.errors import cause_of, hub_errors
 from pragya_tok.hub.model_checks import model_checks
+from pragya_tok.hub.published_ids import changed_ids
 from pragya_tok.hub.verify import Inspection
 from pragya_tok.runtime.folder import names
 from pragya_tok.runtime.folder.contents import Files

@@ -4,13 +4,15 @@ A kind is two classes. Its engine imports only from `runtime`, and is copied int
 derives from both this class and the engine, and stays in the package. Every method here is optional.
 """
 
-from collections.abc import Mapping
-from typing import ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from pragya_tok.kinds.on_kernel import OnKernel
 from pragya_tok.runtime.core import NoExportError
 from pragya_tok.runtime.engine import Engine
 from pragya_tok.runtime.validation import Json
+
+if TYPE_CHECKING:
+    from pragya_tok.kinds.editable import Editable
 
 AnyKind = TypeVar("AnyKind", bound="Kind")
 
@@ -47,13 +49,6 @@ class Kind(OnKernel):
         """The content of a `tokenizer.json` with the same ids, unchecked. Raises `NoExportError`."""
         raise NoExportError(f"the kind {self.kind} has none")
 
-    def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> "Kind":
-        """A vocabulary with some special tokens `renamed`, and new ids for `specials` and ordinary `tokens`."""
-        raise ValueError(f"A vocabulary of kind {self.kind} cannot be extended.")
-
-
-def unreachable_token(text: str) -> ValueError:
-    return ValueError(
-        f"Cannot add {text!r}: the pattern splits it, so encoding could never produce it. "
-        "Add its parts, or add it with --special."
-    )
+    def editable(self) -> "Editable":
+        """The same vocabulary as a kind that `extend` and `prune` can change."""
+        raise ValueError(f"A vocabulary of kind {self.kind} cannot be changed.")

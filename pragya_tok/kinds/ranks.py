@@ -17,10 +17,10 @@ from pragya_tok.kernel.cutting.translation import translate
 from pragya_tok.kernel.recipe import Bpe, FindTokens, Recipe, Split
 from pragya_tok.kernel.tables import ANY_SPLIT
 from pragya_tok.kinds import export_parts
-from pragya_tok.kinds.base import Kind, unreachable_token
+from pragya_tok.kinds.editable import Editable, Entry, Merge
 from pragya_tok.kinds.oniguruma import ONIGURUMA
 from pragya_tok.runtime.added_tokens import AddedToken, Tokens
-from pragya_tok.runtime.byte_alphabet import printable
+from pragya_tok.runtime.byte_alphabet import from_printable, printable
 from pragya_tok.runtime.core import NoExportError
 from pragya_tok.runtime.decoding import Decoder
 from pragya_tok.runtime.engine import SegmentEngine
@@ -177,7 +177,7 @@ def special_tokens(ids: Mapping[str, int]) -> list[AddedToken]:
     return [AddedToken(token, id) for token, id in ids.items()]
 
 
-class Ranks(Kind, RankEngine):
+class Ranks(Editable, RankEngine):
     requirement = "tiktoken"
     has_fast_interface = True
 
@@ -196,24 +196,44 @@ class Ranks(Kind, RankEngine):
             pattern, covers_all_text = translate(self.pattern, RUST, ONIGURUMA), self._automaton().covers_all_text
         except UnsupportedError as error:
             raise NoExportError(f"nothing shows that tokenizers reads the pattern as tiktoken does: {error}") from None
-        ordinary = [token for _, token in sorted(self._ordinary_tokens().items())]
         model = export_parts.bpe(
-            {token: id for id, token in self.tokens.items()},
-            export_parts.every_split(ordinary, ordinary),
-            ignore_merges=True,
+            {token: id for id, token in self.tokens.items()}, self.merge_list(), ignore_merges=True
         )
         splitter = export_parts.split_into_bytes(pattern, drops_gaps=not covers_all_text)
         return export_parts.document(self, model, pre_tokenizer=splitter, decoder=export_parts.byte_level())
 
-    def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> Kind:
-        """A piece that is a token is taken whole, so no merge has to reach a new one."""
-        for text in tokens:
-            if self.pieces(text).tolist() != [[0, len(text.encode())]]:
-                raise unreachable_token(text)
+    @property
+    def word_pattern(self) -> str:  # type: ignore[override]
+        return self.pattern
+
+    def _words(self, text: str) -> list[str]:
+        return [printable(text.encode()[start:end]) for start, end in self.pieces(text).tolist()]
+
+    def parts(self, word: str) -> list[str]:
+        data = from_printable(word) or b""
+        is_spelled = all(bytes([byte]) in self.ranks for byte in data)
+        return [self.tokens[id] for id in self._library._encode_single_piece(data)] if is_spelled else []
+
+    def merge_list(self) -> list[Merge]:
+        ordinary = [token for _, token in sorted(self._ordinary_tokens().items())]
+        return list(export_parts.every_split(ordinary, ordinary))
+
+    def with_specials(self, renamed: Mapping[str, str], specials: Sequence[str]) -> "Ranks":
         added = [token._replace(content=renamed.get(name, name)) for name, token in self.added.items()]
         added += [AddedToken(token, id) for id, token in enumerate(specials, self.size)]
-        ranks = self.ranks | {text.encode(): id for id, text in enumerate(tokens, self.size + len(specials))}
+        return Ranks(rank_file(self.name, self.pattern, self.ranks, added))
+
+    def with_entries(self, entries: Sequence[Entry]) -> "Ranks":
+        new = {from_printable(token) or b"": id for token, id in self.ids_for(entries).items()}
+        return Ranks(rank_file(self.name, self.pattern, self.ranks | new, self.added.values()))
+
+    def restricted(self, new_ids: Mapping[int, int]) -> "Ranks":
+        ranks = {token: new_ids[id] for token, id in self.ranks.items() if id in new_ids}
+        added = [token._replace(id=new_ids[token.id]) for token in self.added.values()]
         return Ranks(rank_file(self.name, self.pattern, ranks, added))
+
+    def with_pattern(self, pattern: str) -> "Ranks":
+        return Ranks(rank_file(self.name, pattern, self.ranks, self.added.values()))
 
     def recipe(self) -> Recipe:
         tokens = [token for token in sorted(self.ranks, key=self.ranks.__getitem__) if len(token) > 1]

@@ -1,7 +1,7 @@
 """The vocabulary with no file: four special tokens, then the 256 bytes."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -66,10 +66,10 @@ class RawBytes(Kind, ByteEngine):
         splitter, model = export_parts.split_into_bytes(WORD_PATTERN), export_parts.bpe(self.vocab, [])
         return export_parts.document(self, model, pre_tokenizer=splitter, decoder=export_parts.byte_level())
 
-    def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> Kind:
-        """There is no file to grow, so this becomes the rank file with the same ids."""
+    def editable(self) -> Ranks:
+        """There is no file to change, so this becomes the rank file with the same ids."""
         ranks = {token: byte + len(SPECIALS) for token, byte in SINGLE_BYTES.items()}
-        return Ranks(rank_file("bytes", WORD_PATTERN, ranks, self.added.values())).grown(renamed, specials, tokens)
+        return Ranks(rank_file("bytes", WORD_PATTERN, ranks, self.added.values()))
 
     def safe_cut(self, text: str, start: int) -> int | None:
         return start if text[start : start + 1].isprintable() and "<" not in text[max(start - 8, 0) : start] else None

@@ -43,7 +43,7 @@ def room_for_merges(size: int, alphabet: int, specials: Sequence[str]) -> int:
 
 def _learned_tokens(alphabet: Sequence[AnyStr], merges: Array) -> tuple[list[AnyStr], list[tuple[AnyStr, AnyStr]]]:
     tokens, pairs = list(alphabet), []
-    for left, right in merges.tolist():
+    for left, right, _ in merges.tolist():
         pairs.append((tokens[left], tokens[right]))
         tokens.append(tokens[left] + tokens[right])
     return tokens, pairs

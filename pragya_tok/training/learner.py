@@ -24,7 +24,10 @@ PAIR = np.dtype([("count", np.int64), ("left", np.int32), ("right", np.int32), (
 def learn_merges(
     symbols: Array, bounds: Array, counts: Array, alphabet: int, wanted: int, least_count: int = 1
 ) -> Array:
-    """Word `i` is `symbols[bounds[i]:bounds[i + 1]]`, seen `counts[i]` times. Merge `k` makes symbol `alphabet + k`."""
+    """Word `i` is `symbols[bounds[i]:bounds[i + 1]]`, seen `counts[i]` times.
+
+    Each row of the result is a merge's left and right symbol, and how often it applied. Row `k` makes `alphabet + k`.
+    """
     keys = symbols[:-1].astype(np.int32 if alphabet <= DENSE_ALPHABET else np.int64) * alphabet + symbols[1:]
     if alphabet <= DENSE_ALPHABET:
         distinct, numbers = np.arange(alphabet * alphabet), keys
@@ -94,7 +97,7 @@ def _learn(
     occurrences, touched = np.empty(3 * len(positions), np.int32), np.empty(len(positions), np.int32)
     filed = _file(positions, pairs, range(total), range(len(positions)), occurrences, 0)
 
-    merges = np.empty((wanted, 2), np.int32)
+    merges = np.empty((wanted, 3), np.int64)
     before, after = np.full(alphabet + wanted, NO_PAIR), np.full(alphabet + wanted, NO_PAIR)
     # Counts only fall, so a stale entry surfaces too early and is put back. Rare pairs wait outside until needed.
     heap = [(0, 0, 0)][:0]
@@ -112,7 +115,8 @@ def _learn(
             if pairs[best].count >= floor:
                 heapq.heappush(heap, _entry(pairs, best))
             continue
-        merges[made, 0], merges[made, 1], first_new = pairs[best].left, pairs[best].right, total
+        merges[made, 0], merges[made, 1], merges[made, 2] = pairs[best].left, pairs[best].right, pairs[best].count
+        first_new = total
         total, count = _merge(
             positions, pairs, counts, occurrences, best, alphabet + made, before, after, touched, total
         )

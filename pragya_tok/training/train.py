@@ -9,9 +9,9 @@ import regex
 
 from pragya_tok.api.tokenizer import SPEAKER_TOKENS, Tokenizer
 from pragya_tok.corpus.inputs import find_inputs
-from pragya_tok.corpus.joining import read_whole_words
+from pragya_tok.corpus.joining import texts_in
 from pragya_tok.corpus.options import Reading
-from pragya_tok.corpus.reading import batched
+from pragya_tok.corpus.reading import batched, many_texts
 from pragya_tok.formats.patterns import resolve_pattern
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
 from pragya_tok.kernel.cutting.syntax import UnsupportedError
@@ -19,7 +19,6 @@ from pragya_tok.kernel.tables import MAX_TOKENS
 from pragya_tok.kinds.ranks import RUST, check_pattern
 from pragya_tok.kinds.word_bpe.kind import spaced_words, word_automaton
 from pragya_tok.kinds.word_bpe.merges import END_OF_WORD
-from pragya_tok.progress import progress_bar
 from pragya_tok.resources import HUB_FILES
 from pragya_tok.runtime.added_tokens import AddedToken, TokenFinder, any_of
 from pragya_tok.runtime.byte_alphabet import from_printable
@@ -51,8 +50,7 @@ def train(
 
     `vocab_size` counts the special tokens. `piece_mb` caps the distinct pieces that are kept, and with them the memory.
     """
-    if isinstance(texts, str | bytes):
-        raise TypeError("Cannot train on one str. Pass a list of texts, or pragya_tok.read_documents(files).")
+    texts = many_texts(texts)
     if preset not in PRESETS:
         raise ValueError(f"{preset!r} is not a preset. Use one of: {', '.join(PRESETS)}.")
     chosen = PRESETS[preset]
@@ -88,12 +86,7 @@ def training_texts(
     files: Source | Iterable[Source], reading: Reading, progress: bool = False, skipping: Path | None = None
 ) -> Iterator[str]:
     """The files' documents; a very long one comes in parts that end with a word."""
-    inputs = find_inputs(files, skipping)
-    with progress_bar("Counting", sum(source.size or 0 for source in inputs) or None, progress) as bar:
-        for source in inputs:
-            for texts, size in read_whole_words(source, reading):
-                yield from texts
-                bar.update(size if source.size else sum(map(len, texts)))
+    return texts_in(find_inputs(files, skipping), reading, progress)
 
 
 def _specials(preset: Preset, given: Iterable[str], speaker_tokens: bool) -> list[str]:

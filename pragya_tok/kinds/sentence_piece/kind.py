@@ -2,15 +2,17 @@
 
 import base64
 import re
+import struct
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import sentencepiece
 
 from pragya_tok.kernel.recipe import Recipe
 from pragya_tok.kinds import export_parts
-from pragya_tok.kinds.base import Kind
 from pragya_tok.kinds.config_tokens import listed_tokens, named_tokens
+from pragya_tok.kinds.editable import Editable, Entry, Merge, unigram_score
 from pragya_tok.kinds.sentence_piece import model_proto as proto
 from pragya_tok.kinds.sentence_piece.engine import SPACE, SentencePieceEngine
 from pragya_tok.kinds.sentence_piece.recipe import recipe_of
@@ -23,7 +25,7 @@ from pragya_tok.runtime.validation import Json, vocabulary_size
 _FIRST_PIECE = re.compile(rb"\n[\x03-\x7f]\n[\x01-\x7d][^\x15]{1,125}\x15", re.DOTALL)
 
 
-class SentencePiece(Kind, SentencePieceEngine):
+class SentencePiece(Editable, SentencePieceEngine):
     file_suffix = ".model"
     requirement = "sentencepiece"
     conflated = SPACE
@@ -76,11 +78,8 @@ class SentencePiece(Kind, SentencePieceEngine):
         if self.proto_type == proto.UNIGRAM:
             vocab = list(map(list, zip(self._pieces, scores, strict=True)))
             return {"type": "Unigram", "unk_id": unknown, "vocab": vocab, "byte_fallback": self._has_bytes}
-        by_score = sorted(range(self.size), key=lambda id: -scores[id])
-        pieces = (self._pieces[id] for id in by_score if not self.sp_model.is_byte(id))
-        ordinary = [piece for piece in pieces if piece not in self.added]
         options = {"unk_token": self._pieces[unknown], "fuse_unk": True, "byte_fallback": self._has_bytes}
-        return export_parts.bpe(self.vocab, export_parts.every_split(ordinary, ordinary), **options)
+        return export_parts.bpe(self.vocab, self.merge_list(), **options)
 
     def recipe(self) -> Recipe:
         return recipe_of(self)
@@ -126,7 +125,7 @@ class SentencePiece(Kind, SentencePieceEngine):
         """The same model with its pieces at these `ids`, and some added tokens as further pieces."""
         if ids == self.vocab and not added:
             return self
-        pieces = [value for number, value in proto.proto_fields(self.data) if number == proto.PIECE]
+        pieces = self._piece_messages()
         if lost := [piece for piece in self._pieces if piece not in ids and piece not in self.specials]:
             raise ValueError(f"its tokenizer class gives the piece {lost[0]!r} no id")
         by_id = {ids[text]: piece for text, piece in zip(self._pieces, pieces, strict=True) if text in ids}
@@ -142,12 +141,66 @@ class SentencePiece(Kind, SentencePieceEngine):
             )
         )
 
-    def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> Kind:
-        if known := [text for text in (*specials, *tokens) if text.replace(" ", SPACE) in self.vocab]:
+    def _piece_messages(self) -> list[bytes]:
+        return [value for number, value in proto.proto_fields(self.data) if number == proto.PIECE]
+
+    @property
+    def unknown_id(self) -> int:
+        return self.sp_model.unk_id()
+
+    @cached_property
+    def _inside_text(self) -> sentencepiece.SentencePieceProcessor:
+        """The model as it treats the middle of a text: with no prefix, and no stripping."""
+        options = (proto.proto_field(option, 0) for option in (proto.DUMMY_PREFIX, proto.REMOVE_EXTRA_WHITESPACE))
+        plain = proto.proto_field(proto.NORMALIZER, b"".join(options))
+        return sentencepiece.SentencePieceProcessor(model_proto=self.data + plain)
+
+    def _words(self, text: str) -> list[str]:
+        return [SPACE * self.adds_prefix_space + self._inside_text.normalize(text)]
+
+    def parts(self, word: str) -> list[str]:
+        return self._inside_text.encode(word.replace(SPACE, " "), out_type=str)
+
+    def _by_score(self) -> list[int]:
+        """The ordinary pieces, the best first."""
+        ids = (id for id, piece in enumerate(self._pieces) if piece not in self.added and not self.sp_model.is_byte(id))
+        return sorted(ids, key=lambda id: -self.sp_model.get_score(id))
+
+    def merge_list(self) -> list[Merge]:
+        ordinary = [self._pieces[id] for id in self._by_score()] if self.proto_type == proto.BPE else []
+        return list(export_parts.every_split(ordinary, ordinary))
+
+    def with_specials(self, renamed: Mapping[str, str], specials: Sequence[str]) -> "SentencePiece":
+        if known := [text for text in specials if text.replace(" ", SPACE) in self.vocab]:
             raise ValueError(f"Cannot add {known[0]!r}: the model has that piece already.")
         added = [self.added[old]._replace(content=new) for old, new in renamed.items()]
-        added += [AddedToken(text, id, text in specials) for id, text in enumerate([*specials, *tokens], self.size)]
-        return self.renumbered(self.vocab, added)
+        return self.renumbered(
+            self.vocab, added + [AddedToken(text, id) for id, text in enumerate(specials, self.size)]
+        )
+
+    def with_entries(self, entries: Sequence[Entry]) -> "SentencePiece":
+        scores = {piece: self.sp_model.get_score(id) for id, piece in enumerate(self._pieces)}
+        lowest, new = min(scores.values()), self.ids_for(entries)
+        if self.proto_type == proto.BPE:  # The best score merges first. Scores are singles, whose steps may exceed 1.
+            step = max(1.0, -2 * float(np.spacing(np.float32(lowest))))
+            given = {token: lowest - step * place for place, token in enumerate(new, 1)}
+        else:
+            given = {entry.token: unigram_score(entry, scores, lowest) for entry in entries}
+        pieces = (proto.proto_field(proto.PIECE_TEXT, t.encode()) + _score(given[t]) for t in new)
+        return SentencePiece(proto.with_pieces(self.data, [*self._piece_messages(), *pieces]))
+
+    def restricted(self, new_ids: Mapping[int, int]) -> "SentencePiece":
+        """Ties between scores are broken as the export breaks them. With pieces gone, it could no longer follow."""
+        pieces, last = self._piece_messages(), np.float32(np.inf)
+        for id in self._by_score() if self.proto_type == proto.BPE else ():
+            if id in new_ids and len(self._pieces[id]) > 1:
+                last = min(np.float32(self.sp_model.get_score(id)), np.nextafter(last, np.float32(-np.inf)))
+                pieces[id] += _score(float(last)) if last != self.sp_model.get_score(id) else b""
+        return SentencePiece(proto.with_pieces(self.data, (pieces[id] for id in new_ids)))
+
+
+def _score(score: float) -> bytes:
+    return b"\x15" + struct.pack("<f", score)
 
 
 def _piece(text: str, piece_type: int) -> bytes:

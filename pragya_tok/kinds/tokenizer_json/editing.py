@@ -21,8 +21,11 @@ def is_own_text(token: str) -> bool:
 
 def merge_pairs(model: Json) -> list[tuple[str, str]]:
     """In order of priority. A pair that is listed twice counts where it stands last."""
-    pairs = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]]
-    return [(pair[0], pair[1]) for pair in dict.fromkeys(reversed(pairs)) if len(pair) == 2][::-1]
+    merges = model["merges"]
+    pairs = list(map(tuple, (merge.split(" ") for merge in merges) if merges and type(merges[0]) is str else merges))
+    if len(set(pairs)) < len(pairs):
+        pairs = list(dict.fromkeys(reversed(pairs)))[::-1]
+    return [pair for pair in pairs if len(pair) == 2]
 
 
 def with_added(document: Json, added: Mapping[str, AddedToken]) -> Json:

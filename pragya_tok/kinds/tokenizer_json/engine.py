@@ -14,11 +14,13 @@ from pragya_tok.kinds.tokenizer_json.decoding import byte_level_bytes, other_dec
 from pragya_tok.kinds.tokenizer_json.editing import (
     adds_prefix_space,
     is_own_text,
+    merge_pairs,
     renamed_tokens,
     with_added,
     with_stage_options,
 )
 from pragya_tok.runtime.added_tokens import NO_TOKENS, AddedToken, Edges, Tokens
+from pragya_tok.runtime.byte_alphabet import from_printable
 from pragya_tok.runtime.chat.marked_text import ProtectedText
 from pragya_tok.runtime.decoding import Decoder
 from pragya_tok.runtime.engine import Engine
@@ -112,8 +114,14 @@ class JsonEngine(Engine):
     def _decoder(self) -> Decoder:
         steps = steps_of(self.stages["decoder"])
         if [step["type"] for step in steps] == ["ByteLevel"]:
-            return self._table_decoder(byte_level_bytes(self, self._pieces_added))
+            return self._table_decoder(byte_level_bytes(self, self._pieces_added - self._idle_pieces()))
         return other_decoder(self.tokens, self.library, steps, self._table_decoder)
+
+    def _idle_pieces(self) -> set[str]:
+        """Added tokens such as `naïve` that stand in a byte-level model only to keep their ids. No bytes make them."""
+        readings = {token: (from_printable(token) or b"").decode(errors="replace") for token in self._pieces_added}
+        odd = {token for token, text in readings.items() if len(token) > 1 and "\ufffd" in text}
+        return odd and odd.difference(map("".join, merge_pairs({"merges": []} | parse_json(self.data)["model"])))
 
     def _library_without(self, as_text: Tokens) -> tokenizers.Tokenizer:
         """The library's own switch would still let the model, or a normalizer, make these tokens out of text."""

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.recipe import Bpe, Unigram, WordPiece
 from pragya_tok.kernel.tables import NO_SPLIT, RARE
+from pragya_tok.kinds.editable import BYTE_PIECES
 from pragya_tok.kinds.tokenizer_json.editing import is_own_text, merge_pairs
 from pragya_tok.runtime.added_tokens import Tokens
 from pragya_tok.runtime.byte_alphabet import from_printable, printable
 from pragya_tok.runtime.validation import Json
 
-BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 _UNKNOWN_PENALTY = 10.0
 
 

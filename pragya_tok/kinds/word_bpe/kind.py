@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
@@ -11,9 +11,9 @@ from pragya_tok.kernel.cutting.syntax import Dialect
 from pragya_tok.kernel.recipe import Append, Bpe, FindTokens, Recipe, Split
 from pragya_tok.kernel.tables import RARE
 from pragya_tok.kinds import export_parts
-from pragya_tok.kinds.base import Kind, unreachable_token
+from pragya_tok.kinds.editable import Editable, Entry, Merge
 from pragya_tok.kinds.word_bpe.engine import NO_UNKNOWN, UNKNOWN, WordBpeEngine, spaced
-from pragya_tok.kinds.word_bpe.merges import END_OF_WORD, live_merges
+from pragya_tok.kinds.word_bpe.merges import END_OF_WORD, live_merges, symbols_of
 from pragya_tok.runtime.added_tokens import WHITESPACE, AddedToken
 from pragya_tok.runtime.core import NoExportError
 from pragya_tok.runtime.validation import Json, has_keys, parse_json
@@ -31,8 +31,9 @@ def word_automaton() -> Automaton:
     return compile_pattern("[^ ]+ ?| ", _PYTHON)
 
 
-class WordBpe(Kind, WordBpeEngine):
+class WordBpe(Editable, WordBpeEngine):
     file_suffix = ".json"
+    end_suffix = END_OF_WORD
 
     @classmethod
     def recognises(cls, data: bytes) -> bool:
@@ -57,29 +58,34 @@ class WordBpe(Kind, WordBpeEngine):
             decoder={"type": "Sequence", "decoders": [*specials, {"type": "Fuse"}, tidy]},
         )
 
-    def grown(self, renamed: Mapping[str, str], specials: list[str], tokens: list[str]) -> Kind:
-        """A word is built up by new merges, and each step on the way gets an id too."""
-        document = parse_json(self.data)
-        vocab = {renamed.get(token, token): id for token, id in document["vocab"].items()}
-        document |= {
-            "vocab": vocab,
-            "special_tokens": [renamed.get(t, t) for t in document["special_tokens"]] + specials,
-        }
+    @property
+    def unknown_id(self) -> int | None:
+        return self.vocab.get(UNKNOWN)
 
-        def include(names: Iterable[str]) -> None:
-            for name in names:
-                vocab.setdefault(name, self.size + len(vocab) - len(self.vocab))
+    def _words(self, text: str) -> list[str]:
+        return [word + END_OF_WORD for word in text.split()]
 
-        include(specials)
-        for text in tokens:
-            if len(text.split()) != 1:
-                raise unreachable_token(text)
-            made, *rest = WordBpe(json.dumps(document).encode()).merges.apply([*text.strip(), END_OF_WORD])
-            include([made, *rest])
-            for part in rest:
-                document["merges"].append([made, part])
-                include([made := made + part])
-        return WordBpe(json.dumps(document, ensure_ascii=False).encode())
+    def parts(self, word: str) -> list[str]:
+        return self.merges.apply(symbols_of(word))
+
+    def merge_list(self) -> list[Merge]:
+        return live_merges(self.merges)
+
+    def with_specials(self, renamed: Mapping[str, str], specials: Sequence[str]) -> "WordBpe":
+        vocab = {renamed.get(token, token): id for token, id in self.vocab.items()}
+        vocab |= {token: id for id, token in enumerate(specials, self.size)}
+        return self._with(vocab=vocab, special_tokens=[*(renamed.get(token, token) for token in self.added), *specials])
+
+    def with_entries(self, entries: Sequence[Entry]) -> "WordBpe":
+        merges = [*self.merges.merges, *(entry.parts for entry in entries if entry.parts)]
+        return self._with(vocab=self.vocab | self.ids_for(entries), merges=merges)
+
+    def restricted(self, new_ids: Mapping[int, int]) -> "WordBpe":
+        vocab = {token: new_ids[id] for token, id in self.vocab.items() if id in new_ids}
+        return self._with(vocab=vocab, merges=self.merges_without(self.merges.merges, new_ids))
+
+    def _with(self, **changes: object) -> "WordBpe":
+        return WordBpe(json.dumps(parse_json(self.data) | changes, ensure_ascii=False).encode())
 
     def recipe(self) -> Recipe:
         live = [(left, right) for left, right in live_merges(self.merges) if " " not in left + right]
