@@ -146,7 +146,9 @@ def test_lists_of_ids_are_ordinary_lists_whose_ints_outlive_them():
         assert rows == [values[:-1], [5], [0, *range(99)]]
     assert gc.isenabled()
     assert maker.repeats(-100, np.array([0, 2, 2])) == [[-100, -100], []]
-    assert maker.lists(Ragged(np.reshape(values, (4, 2)), np.array([0, 4])))[0][2] == (2**18, -100)
+    pairs = [(0, 0), (0, 15), (0, 16), (1, 0), (1, 1), (16_383, 16_398), (16_384, 16_385), (2**18, -100), (0, 0)]
+    for _ in range(3):
+        assert maker.lists(Ragged(np.array(pairs), np.array([0, len(pairs)]))) == [pairs]
 
 
 def test_text_past_the_cut_does_not_change_the_ids_before_it():

@@ -96,7 +96,7 @@ class _Words:
 
     def written(self, texts: Sequence[str]) -> list[str]:
         """A share at a time, whose arrays stay in the CPU's cache."""
-        self._engine.switch.after(sum(map(len, texts)))
+        self._engine.switch.after(4 * sum(map(len, texts)))  # The library takes that much longer over offsets.
         return parallel_map(lambda rows: self._written(texts[rows]), shares(running_total(map(len, texts)).tolist()))
 
     def _written(self, texts: Sequence[str]) -> str:

@@ -31,6 +31,7 @@ OneText = Callable[[object], list[int] | None]
 MAX_REQUESTS, MAX_CACHES = 32, 4
 # In bytes between two cuts. A longer stretch goes to the library.
 LARGEST_SIZE = 1 << 27
+_NO_IDS = np.empty(0, ID)
 
 
 class Encoder:
@@ -115,14 +116,13 @@ class Encoder:
         try:
             threads = workers.hire(wanted) if has_turn else 1
             size = machine.encode_round(job.address, pool, threads)
-            ids, used, faults = np.empty(size, ID), 0, 0
+            ids, used, faults = _with_room(_NO_IDS, 0, size, job), 0, 0
             while True:
-                is_last = job.row == len(texts)
-                if not is_last or used + size > len(ids):
+                if used + size > len(ids):
                     ids = _with_room(ids, used, size, job)
                 faults |= machine.collect_round(job.address, pool, ids, used, offsets, statuses)
                 used += size
-                if is_last:
+                if job.row == len(texts):
                     break
                 if request.cache.is_full:
                     job.request = request = self._request(as_text)
@@ -153,9 +153,7 @@ class Encoder:
 
 def _with_room(ids: Array, used: int, size: int, job: Job) -> Array:
     """Room for this round, and for the rest at the rate so far. Memory that is never touched costs nothing."""
-    needed = used + size
-    if needed <= len(ids) and used:
-        return ids
-    grown = np.empty(needed + int(1.25 * needed * job.characters_left / max(job.characters_done, 1)), ID)
+    needed, left = used + size, job.characters_left
+    grown = np.empty(needed + (left and int(1.25 * needed * left / max(job.characters_done, 1))), ID)
     grown[:used] = ids[:used]
     return grown

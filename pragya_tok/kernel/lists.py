@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from pragya_tok.kernel.machine import Machine
-from pragya_tok.kernel.memory import SharedInts
+from pragya_tok.kernel.memory import PAIR_LENGTHS, PAIR_STARTS, SharedInts
 from pragya_tok.runtime.ragged import ID, Array, ListMaker, Ragged, Rows
 
 SHARED_INTS = 1 << 18
@@ -17,9 +17,13 @@ _FOR_EVER = 3 << 30 if sys.version_info >= (3, 12) else 1 << 60
 class CompiledLists(ListMaker):
     def __init__(self, machine: Machine) -> None:
         ints = list(range(SHARED_INTS))
-        self.ints = SharedInts(layout=machine.layout, addresses=np.fromiter(map(id, ints), np.int64, SHARED_INTS))
+        addresses, pairs = (
+            np.fromiter(map(id, ints), np.int64, SHARED_INTS),
+            np.zeros(PAIR_STARTS * PAIR_LENGTHS, np.int64),
+        )
+        self.ints = SharedInts(layout=machine.layout, addresses=addresses, pairs=pairs, for_ever=_FOR_EVER)
         self._make = machine.make_lists
-        machine.pin_ints(self.ints.address, _FOR_EVER)
+        machine.pin_ints(self.ints.address)
         # Until it has seen a block this large freed, glibc hands a batch's memory back to the system after every call,
         # and getting it again takes as long as the encoding does.
         np.empty(31 << 20, np.uint8)

@@ -141,11 +141,16 @@ class ObjectLayout(Struct):
     items_at: int  # a tuple's items; or the address of a list's, and after that the room that they have
 
 
+PAIR_STARTS, PAIR_LENGTHS = 1 << 14, 16
+
+
 class SharedInts(Struct):
-    """Ints that are never freed, so that a list can take one without touching it."""
+    """Ints, and pairs of them, that are never freed, so that a list can take one without touching it."""
 
     layout: ObjectLayout
     addresses: Words
+    pairs: Words  # by start times PAIR_LENGTHS, plus length: a token's offsets, once they have been needed
+    for_ever: int  # the bits of a reference count that keep its object alive
 
 
 # A part is a text, or a stretch of a long one between two cuts. It is a row of `parts`.

@@ -115,8 +115,8 @@ def find_cut(_: int, arguments: int) -> int:
 
 @step
 def pin_ints(_: int, arguments: int) -> int:
-    """`(shared ints, bits to set in their reference counts)`"""
-    pin(_shared_ints_at(int_argument(arguments, 0)), int_argument(arguments, 1))
+    """`(shared ints)`"""
+    pin(_shared_ints_at(int_argument(arguments, 0)))
     return new_int(0)
 
 

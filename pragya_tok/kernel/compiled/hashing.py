@@ -1,7 +1,7 @@
 """Hash and compare runs of bytes, many at a time. Every buffer has SLACK at its end, so a read may overhang."""
 
 from pragya_tok.kernel.compiled.jit import inlined
-from pragya_tok.kernel.compiled.operations import load_word, plus, shifted_right, times, trailing_zeros
+from pragya_tok.kernel.compiled.operations import choose, load_word, plus, shifted_right, times, trailing_zeros
 from pragya_tok.kernel.compiled.vectors import WIDTH, differing, load_vector, nonzero
 from pragya_tok.kernel.memory import KEY_BYTES
 from pragya_tok.kernel.structs import MIX, REMIX
@@ -64,7 +64,7 @@ def key_of(text: Bytes, start: int, length: int) -> tuple[int, int]:
     """Two words, of which the first is not 0: up to KEY_BYTES bytes, inverted and filled up with zeros; or a hash."""
     if length > KEY_BYTES:
         return hashed_key(text, start, length, 0)
-    high = first_bytes(~load_word(text, start + 8), length - 8) if length > 8 else 0
+    high = choose(length > 8, first_bytes(~load_word(text, start + 8), max(length - 8, 1)), 0)
     return first_bytes(~load_word(text, start), min(length, 8)), high
 
 

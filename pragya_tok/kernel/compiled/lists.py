@@ -7,7 +7,7 @@ from pragya_tok.kernel.compiled import cpython
 from pragya_tok.kernel.compiled.jit import inlined, step
 from pragya_tok.kernel.compiled.operations import load_word, prefetch_address, store_word
 from pragya_tok.kernel.compiled.records import buffer_at
-from pragya_tok.kernel.memory import NOT_INTS, USUAL_TOKEN, SharedInts
+from pragya_tok.kernel.memory import NOT_INTS, PAIR_LENGTHS, PAIR_STARTS, USUAL_TOKEN, SharedInts
 from pragya_tok.kernel.structs import Bytes, Ints, Words
 from pragya_tok.kernel.tables import Texts
 
@@ -18,9 +18,9 @@ _words_at = buffer_at(Words)
 
 
 @step
-def pin(shared: SharedInts, bits: int) -> None:
+def pin(shared: SharedInts) -> None:
     for value in range(len(shared.addresses)):
-        _words_at(shared.addresses[value], 1)[0] |= bits
+        _words_at(shared.addresses[value], 1)[0] |= shared.for_ever
 
 
 @inlined
@@ -35,11 +35,20 @@ def _int(addresses: Words, value: int) -> int:
 @inlined
 def _pair(shared: SharedInts, first: int, second: int) -> int:
     """A tuple of ints can be part of no cycle, so the garbage collector is told to pass over it."""
+    is_shared, place = (
+        0 <= first < PAIR_STARTS and 0 <= second - first < PAIR_LENGTHS,
+        PAIR_LENGTHS * first + second - first,
+    )
+    if is_shared and shared.pairs[place]:
+        return shared.pairs[place]
     pair = cpython.new_tuple(2)
     if pair:
         cpython.untrack(pair)
         items = _words_at(pair + shared.layout.items_at, 2)
         items[0], items[1] = _int(shared.addresses, first), _int(shared.addresses, second)
+        if is_shared:
+            _words_at(pair, 1)[0] |= shared.for_ever
+            shared.pairs[place] = pair
     return pair
 
 
