@@ -1,4 +1,4 @@
-"""Train, wrap, check and publish a tokenizer. Each name is imported when first used, so this import stays light."""
+"""Train, wrap, adapt, check and publish a tokenizer. Each name is imported when first used, to keep this light."""
 
 import importlib
 from typing import TYPE_CHECKING
