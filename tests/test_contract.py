@@ -4,7 +4,7 @@ import copy
 import gc
 import pickle
 import random
-import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -270,18 +270,21 @@ def test_results_are_the_same_once_the_kernel_runs(core):
         warm.decode([*ids, "a"])
 
 
-def test_lists_from_the_kernel_are_ordinary_and_leak_nothing():
-    tok = pragya_tok.to_transformers(pragya_tok.load())
+def test_lists_from_the_kernel_leak_nothing(saved):
+    """The last text is so long that its offsets are past the ints and pairs that are shared."""
+    tok, texts = remote(saved("ranks")), [*TEXTS, "Hello " * 50_000]
     assert tok.warm_up()
-    shared = tok(["Hello"])["input_ids"][0][1]
-    before = sys.getrefcount(shared)
-    result = tok(["Hello"] * 100, return_offsets_mapping=True)
-    assert sys.getrefcount(shared) == before + 100
-    result["attention_mask"][0].append([])
-    gc.collect()
-    assert result["attention_mask"][:2] == [[1, 1, []], [1, 1]]
-    del result
-    assert sys.getrefcount(shared) == before
+
+    def memory_after_calls():
+        for _ in range(3):
+            tok(texts, return_offsets_mapping=True, verbose=False), tok(texts[0])
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    before, after = memory_after_calls(), memory_after_calls()
+    tracemalloc.stop()
+    assert after - before < 20_000
 
 
 def test_eight_threads_each_get_their_own_result(core):

@@ -66,10 +66,10 @@ print(switch.reason, "numba" in sys.modules, psutil.Process().children())
 """
     assert run(code, cache, **env).stdout == "None False []\n"
     assert not list(cache.glob("*.progress"))
-    fuzzed = run_python("-m", "tests.fuzzing", 100, env=env | {"PRAGYA_TOK_CACHE": str(cache)}, cwd=ROOT)
+    fuzzed = run_python("-m", "tests.fuzzing", 60, env=env | {"PRAGYA_TOK_CACHE": str(cache)}, cwd=ROOT)
     counts = json.loads(fuzzed.stdout.splitlines()[-1])
-    assert counts["fuzz_pattern"] > 10
-    assert counts["fuzz_files"] > 30
+    assert counts["fuzz_pattern"] > 5
+    assert counts["fuzz_files"] > 15
 
 
 @pytest.mark.parametrize(

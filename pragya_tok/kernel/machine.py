@@ -103,7 +103,7 @@ def _object_layout() -> ObjectLayout:
     layout = ObjectLayout(str_type=id(str), type_at=head - 8, length_at=head, state_at=head + 16)
     samples = ["".join(["a", last]) for last in "bé東😀"]
     layout.ascii_at, layout.others_at = samples[0].__sizeof__() - 3, samples[1].__sizeof__() - 3
-    layout.items_at = tuple.__basicsize__
+    layout.items_at, layout.list_items_at = tuple.__basicsize__, list.__basicsize__ - 16
 
     def word(owner: object, at: int) -> int:
         return ctypes.c_int64.from_address(id(owner) + at).value
@@ -115,8 +115,8 @@ def _object_layout() -> ObjectLayout:
         described = bool(state & 0x40), state >> 2 & 7, ctypes.string_at(id(text) + start, len(data))
         if found != (id(str), 2, id(text)) or described != (text.isascii(), len(data) // 2, data):
             raise UnsupportedError("this Python lays its strings out in a way that is new")
-    items, room = word(samples, layout.items_at), word(samples, layout.items_at + 8)
-    is_usual = list.__basicsize__ == layout.items_at + 16 and word(samples, layout.length_at) == 4 <= room
+    items, room = word(samples, layout.list_items_at), word(samples, layout.list_items_at + 8)
+    is_usual = layout.list_items_at == head + 8 and word(samples, layout.length_at) == 4 <= room
     if head != 16 or not is_usual or ctypes.c_int64.from_address(items).value != id(samples[0]):
         raise UnsupportedError("this Python lays its lists out in a way that is new")
     return layout

@@ -138,7 +138,8 @@ class ObjectLayout(Struct):
     state_at: int
     ascii_at: int
     others_at: int
-    items_at: int  # a tuple's items; or the address of a list's, and after that the room that they have
+    items_at: int  # a tuple's
+    list_items_at: int  # the address of a list's, and after that the room that they have
 
 
 PAIR_STARTS, PAIR_LENGTHS = 1 << 14, 16

@@ -71,7 +71,7 @@ def fill_list(shared: SharedInts, row: int, values: Ints, start: int, end: int, 
         if not item:
             break
         done += 1
-    fields = _words_at(row + shared.layout.items_at, 2)
+    fields = _words_at(row + shared.layout.list_items_at, 2)
     fields[0], fields[1], _words_at(row + shared.layout.length_at, 1)[0] = memory, count, done
     return done == count
 

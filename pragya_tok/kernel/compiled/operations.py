@@ -19,13 +19,17 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def operation(result: Any, *kinds: Any) -> Callable[[Generator], Any]:
-    """Make a compiled function of `generate(builder, *values)`."""
-
+def _defining(result: Any, kinds: tuple[Any, ...], takes_element: bool, pointee: Any) -> Callable[[Generator], Any]:
     def define(generate: Generator) -> Any:
         def lower(context: Any, builder: Any, given: Any, packed: Any) -> Any:
-            parts = zip(cgutils.unpack_tuple(builder, packed[0]), given.args[0], kinds, strict=True)
-            value = generate(builder, *(context.cast(builder, *part) for part in parts))
+            values, signature, first = (
+                cgutils.unpack_tuple(builder, packed[0]),
+                result(*given.args[0]),
+                2 * takes_element,
+            )
+            pointer = [element(context, builder, signature, values, pointee)] if takes_element else []
+            parts = zip(values[first:], signature.args[first:], kinds, strict=True)
+            value = generate(builder, *pointer, *(context.cast(builder, *part) for part in parts))
             return context.get_dummy_value() if result is types.void else value
 
         def typed(_: Any, *values: Any) -> Any:
@@ -35,25 +39,16 @@ def operation(result: Any, *kinds: Any) -> Callable[[Generator], Any]:
         return intrinsic(typed)
 
     return define
+
+
+def operation(result: Any, *kinds: Any) -> Callable[[Generator], Any]:
+    """Make a compiled function of `generate(builder, *values)`."""
+    return _defining(result, kinds, False, None)
 
 
 def at_element(result: Any, pointee: Any, *kinds: Any) -> Callable[[Generator], Any]:
     """Make a compiled function `(array, index, *values)` of `generate(builder, pointer, *values)`."""
-
-    def define(generate: Generator) -> Any:
-        def lower(context: Any, builder: Any, given: Any, packed: Any) -> Any:
-            values, signature = cgutils.unpack_tuple(builder, packed[0]), result(*given.args[0])
-            others = (context.cast(builder, *part) for part in zip(values[2:], signature.args[2:], kinds, strict=True))
-            value = generate(builder, element(context, builder, signature, values, pointee), *others)
-            return context.get_dummy_value() if result is types.void else value
-
-        def typed(_: Any, *values: Any) -> Any:
-            return result(types.StarArgTuple(values)), lower
-
-        typed.__name__ = generate.__name__
-        return intrinsic(typed)
-
-    return define
+    return _defining(result, kinds, True, pointee)
 
 
 word, nothing = types.int64, types.void
