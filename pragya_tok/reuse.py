@@ -44,9 +44,10 @@ def load_or_train(
         if tok is None:
             if not files:
                 raise ValueError(f"There is no tokenizer at {path}. Give hub_model, or files to train one on.")
-            from pragya_tok.training.train import train, training_texts
+            from pragya_tok.corpus.joining import texts_in
+            from pragya_tok.training.train import train
 
-            tok = train(training_texts(files, Reading(field)), "dialogue", vocab_size, speaker_tokens=speaker_tokens)
+            tok = train(texts_in(files, Reading(field)), "dialogue", vocab_size, speaker_tokens=speaker_tokens)
         tok.save(folder)
         return load(folder)
 

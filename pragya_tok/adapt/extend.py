@@ -15,6 +15,7 @@ from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.reading import many_texts
 from pragya_tok.kernel.tables import MAX_TOKENS
 from pragya_tok.runtime.folder.location import Source
+from pragya_tok.runtime.validation import one_or_many
 
 logger = logging.getLogger("pragya_tok")
 
@@ -55,7 +56,7 @@ def extend(
     >>> result.ids, result.steps
     ({'hey': 261}, 1)
     """
-    out, tokens, special = Path(out).expanduser(), _strings(tokens), _strings(special)
+    out, tokens, special = Path(out).expanduser(), one_or_many(tokens), one_or_many(special)
     if (learn is None) != (add is None) or not 0 < (1 if add is None else add) <= MAX_TOKENS:
         raise ValueError(f"Give --learn with the text to learn from, and --add with 1 to {MAX_TOKENS:,} tokens to add.")
     if not (special or tokens or add or pattern):
@@ -80,10 +81,6 @@ def extend(
         change = difference(old, new, {**samples, **english()})
         tensors = rewrite.write(new, code, _rows(old, new))
     return Extended(new, ids, refused, steps, tensors, change)
-
-
-def _strings(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
 
 
 def _learned(tok: Tokenizer, texts: HoldingOut, wanted: int) -> Tokenizer:

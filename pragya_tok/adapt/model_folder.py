@@ -70,9 +70,10 @@ class Rewrite:
         tensors = self._write_weights(folder, rows) if folder and rows else []
         for name, old_config in self._configs.items():
             config = with_ids(old_config, new_ids.__getitem__ if new_ids else int)
-            for part in (config, text_config(config)) if rows and "vocab_size" in text_config(config) else ():
-                if rows and "vocab_size" in part:
-                    part["vocab_size"] = rows.count(part["vocab_size"])
+            if rows and "vocab_size" in text_config(config):
+                for part in (config, text_config(config)):
+                    if "vocab_size" in part:
+                        part["vocab_size"] = rows.count(part["vocab_size"])
             if config != old_config:
                 self.stage.path(name).write_bytes(as_json(config))
         if folder and (isinstance(folder, Repo) or folder.root.resolve() != self.stage.root.resolve()):

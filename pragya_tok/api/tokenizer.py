@@ -24,6 +24,7 @@ from pragya_tok.runtime.layout import Padding
 from pragya_tok.runtime.ragged import Array, Ragged, running_total
 from pragya_tok.runtime.settings import FRAMINGS, ROLES, Settings, checked_side
 from pragya_tok.runtime.truncation import LONG_TEXT, Truncation, room_beside
+from pragya_tok.runtime.validation import one_or_many
 
 SPEAKER_TOKENS = ("[SELF]", "[OTHER]")
 
@@ -72,7 +73,7 @@ class Tokenizer(CoreTokenizer):
 
     def control(self, allow_special: Iterable[str] = ()) -> Tokens:
         """The control tokens, less the allowed ones."""
-        allowed = {allow_special} if isinstance(allow_special, str) else set(allow_special)
+        allowed = set(one_or_many(allow_special))
         if unknown := allowed - self.engine.added.keys():
             some = ", ".join(list(self.engine.added)[:12]) or "none"
             raise ValueError(f"Cannot allow {min(unknown)!r}: it is not a special token. This tokenizer has: {some}.")

@@ -20,11 +20,9 @@ if TYPE_CHECKING:
 
 
 def _texts(files: tuple[str, ...], reading: Reading, out: Path | None = None) -> Iterator[str] | None:
-    from pragya_tok.corpus.inputs import find_inputs
     from pragya_tok.corpus.joining import texts_in
 
-    # The files are looked for now, so that a wrong name stops the command before any work is done.
-    return texts_in(find_inputs(files, out), reading, progress=True) if files else None
+    return texts_in(files, reading, progress=True, skipping=out) if files else None
 
 
 def _listed_in(path: Path) -> list[str]:

@@ -52,11 +52,11 @@ _FILES = (
 @code_option
 @force_option
 def train(files: tuple[str, ...], out: Path, code: bool, force: bool, **options: Any) -> None:
+    from pragya_tok.corpus.joining import texts_in
     from pragya_tok.folder.writing import require_free
-    from pragya_tok.training.train import training_texts
 
     require_free(out, force)
-    texts = training_texts(files, reading_of(options), progress=True, skipping=out)
+    texts = texts_in(files, reading_of(options), progress=True, skipping=out)
     tok = pragya_tok.train(texts, **options)
     tok.save(out, code=code)
     say(summary(tok, out))

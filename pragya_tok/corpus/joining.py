@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
-from pragya_tok.corpus.inputs import Input
+from pragya_tok.corpus.inputs import Input, find_inputs
 from pragya_tok.corpus.options import MAX_RECORD_BYTES, Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
 from pragya_tok.progress import progress_bar
+from pragya_tok.runtime.folder.location import Source
 
 SafeCut = Callable[[str, int], int | None]
 _TRIES = range(1 << 15, 1 << 17, 997)
@@ -18,8 +20,14 @@ def read_whole_words(source: Input, reading: Reading) -> Iterator[Documents]:
     return recut(read_part(Part(source, size=source.size or 0), reading), _word_end, source.label)
 
 
-def texts_in(inputs: Sequence[Input], reading: Reading, progress: bool = False) -> Iterator[str]:
-    """The inputs' documents; a very long one comes in parts that end with a word."""
+def texts_in(
+    files: Source | Iterable[Source], reading: Reading, progress: bool = False, skipping: Path | None = None
+) -> Iterator[str]:
+    """The files' documents; a very long one comes in parts that end with a word. A wrong name raises at once."""
+    return _texts(find_inputs(files, skipping), reading, progress)
+
+
+def _texts(inputs: Sequence[Input], reading: Reading, progress: bool) -> Iterator[str]:
     with progress_bar("Reading", sum(source.size or 0 for source in inputs) or None, progress) as bar:
         for source in inputs:
             for texts, size in read_whole_words(source, reading):

@@ -27,9 +27,10 @@ def read_json_lines(stream: BinaryIO, reading: Reading) -> Iterator[list[str]]:
             if len(rest) == MAX_RECORD_BYTES:
                 raise BadRecordError(first_line + block.count(b"\n") - 1 + (not block.endswith(b"\n")), too_long())
         lines = io.BytesIO(block).readlines()  # Several times as fast as `splitlines`, which also knows a lone CR.
-        yield _plain_texts(lines, reading.field) or _line_by_line(
-            lines := block.splitlines(), reading.field, first_line
-        )
+        if not (texts := _plain_texts(lines, reading.field)):
+            lines = block.splitlines()
+            texts = _line_by_line(lines, reading.field, first_line)
+        yield texts
         first_line += len(lines)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -83,6 +83,10 @@ def vocabulary_size(tokens: Collection[str | bytes], ids: Collection[int]) -> in
     if max(map(len, tokens)) > MAX_TOKEN_LENGTH:
         raise ValueError(f"a token is longer than the limit of {MAX_TOKEN_LENGTH:,}")
     return int(max(ids)) + 1
+
+
+def one_or_many(tokens: Iterable[str]) -> list[str]:
+    return [tokens] if isinstance(tokens, str) else list(tokens)
 
 
 def check_token_strings(tokens: Collection[object]) -> None:

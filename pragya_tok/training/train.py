@@ -1,16 +1,12 @@
 """`pragya_tok.train`."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import regex
 
 from pragya_tok.api.tokenizer import SPEAKER_TOKENS, Tokenizer
-from pragya_tok.corpus.inputs import find_inputs
-from pragya_tok.corpus.joining import texts_in
-from pragya_tok.corpus.options import Reading
 from pragya_tok.corpus.reading import batched, many_texts
 from pragya_tok.formats.patterns import resolve_pattern
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
@@ -22,10 +18,9 @@ from pragya_tok.kinds.word_bpe.merges import END_OF_WORD
 from pragya_tok.resources import HUB_FILES
 from pragya_tok.runtime.added_tokens import AddedToken, TokenFinder, any_of
 from pragya_tok.runtime.byte_alphabet import from_printable
-from pragya_tok.runtime.folder.location import Source
 from pragya_tok.runtime.settings import FRAMINGS, Settings, default_side
 from pragya_tok.runtime.unicode import well_formed
-from pragya_tok.runtime.validation import check_token_strings
+from pragya_tok.runtime.validation import check_token_strings, one_or_many
 from pragya_tok.training.builders import BUILDERS, room_for_merges
 from pragya_tok.training.counting import Counter
 from pragya_tok.training.presets import DEFAULT_PIECE_MB, PRESETS, Preset
@@ -82,15 +77,8 @@ def train(
     )
 
 
-def training_texts(
-    files: Source | Iterable[Source], reading: Reading, progress: bool = False, skipping: Path | None = None
-) -> Iterator[str]:
-    """The files' documents; a very long one comes in parts that end with a word."""
-    return texts_in(find_inputs(files, skipping), reading, progress)
-
-
 def _specials(preset: Preset, given: Iterable[str], speaker_tokens: bool) -> list[str]:
-    extra = [given] if isinstance(given, str) else list(given)
+    extra = one_or_many(given)
     check_token_strings(extra)
     for token in extra:
         if len(token.encode()) == 1 or len(from_printable(token) or b"") == 1 or token == END_OF_WORD:

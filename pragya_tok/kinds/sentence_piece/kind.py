@@ -151,9 +151,8 @@ class SentencePiece(Editable, SentencePieceEngine):
     @cached_property
     def _inside_text(self) -> sentencepiece.SentencePieceProcessor:
         """The model as it treats the middle of a text: with no prefix, and no stripping."""
-        options = (proto.proto_field(option, 0) for option in (proto.DUMMY_PREFIX, proto.REMOVE_EXTRA_WHITESPACE))
-        plain = proto.proto_field(proto.NORMALIZER, b"".join(options))
-        return sentencepiece.SentencePieceProcessor(model_proto=self.data + plain)
+        plain = proto.switched_off(self.data, proto.DUMMY_PREFIX, proto.REMOVE_EXTRA_WHITESPACE)
+        return sentencepiece.SentencePieceProcessor(model_proto=plain)
 
     def _words(self, text: str) -> list[str]:
         return [SPACE * self.adds_prefix_space + self._inside_text.normalize(text)]

@@ -38,6 +38,11 @@ def proto_field(number: int, value: int | bytes) -> bytes:
     return _varint(number << 3 | _SIZED) + _varint(len(value)) + value
 
 
+def switched_off(model: bytes, *options: int) -> bytes:
+    """The model without these options of its normalizer."""
+    return model + proto_field(NORMALIZER, b"".join(proto_field(option, 0) for option in options))
+
+
 def with_changed_pieces(model: bytes, changes: Mapping[int, bytes]) -> bytes:
     """The model with some fields appended to the pieces that have these ids."""
     pieces = (value for number, value in proto_fields(model) if number == PIECE)

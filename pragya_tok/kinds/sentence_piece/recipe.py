@@ -50,9 +50,8 @@ def _steps(engine: SentencePieceEngine) -> Iterator[TextStep]:
     if not engine.strips:
         yield from prefix
     if engine.charsmap:
-        options = (proto.DUMMY_PREFIX, proto.REMOVE_EXTRA_WHITESPACE, _ESCAPE_WHITESPACES)
-        plain = proto.proto_field(proto.NORMALIZER, b"".join(proto.proto_field(option, 0) for option in options))
-        normalize = sentencepiece.SentencePieceProcessor(model_proto=engine.data + plain).normalize
+        plain = proto.switched_off(engine.data, proto.DUMMY_PREFIX, proto.REMOVE_EXTRA_WHITESPACE, _ESCAPE_WHITESPACES)
+        normalize = sentencepiece.SentencePieceProcessor(model_proto=plain).normalize
         yield Normalize(normalize, Context.PREFIXES, engine.charsmap)
     if engine.strips:
         yield Strip(True, False, " ")
