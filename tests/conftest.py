@@ -51,16 +51,21 @@ def standalone(folder, **kwargs):
     return get_class_from_dynamic_module(f"{bundle.stem}.PragyaTokenizer", folder).from_pretrained(folder, **kwargs)
 
 
-_downloaded = set()
+@cache
+def _download(name):
+    from transformers import AutoTokenizer
+
+    AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
 def stock(source, **kwargs):
-    """The Hub is asked about a model only once, as that takes longer than the load."""
+    """The Hub is asked about a model only once. Every load is then alike, down to the config that it saves."""
     from transformers import AutoTokenizer
 
-    offline = {"local_files_only": True} if source in _downloaded and not os.path.exists(source) else {}
-    _downloaded.add(source)
-    return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **offline, **kwargs)
+    if not os.path.exists(source):
+        _download(source)
+        kwargs["local_files_only"] = True
+    return AutoTokenizer.from_pretrained(source, trust_remote_code=False, **kwargs)
 
 
 def stock_of_the_file(name):
