@@ -82,7 +82,8 @@ def test_the_same_records_however_they_are_saved(name, tmp_path):
 
 @pytest.mark.parametrize("size", [1, 7, 50])
 def test_records_may_straddle_the_blocks_that_are_read(size, tmp_path, monkeypatch):
-    monkeypatch.setattr(json_files, "BATCH_BYTES", size)
+    monkeypatch.setattr(json_files, "LINES_BLOCK", size)
+    monkeypatch.setattr(json_files, "PARSER_BLOCK", size)
     monkeypatch.setattr(prose, "BATCH_BYTES", size)
     for name in ("plain.jsonl", "WINDOWS.JSONL", "array.json", "strings.json"):
         assert read(tmp_path, name, SAME[name]) == DOCUMENTS
@@ -100,7 +101,8 @@ def test_a_text_file_is_one_document_unless_it_is_split(ending, tmp_path):
 
 @pytest.mark.parametrize("size", [1, 5, 999])
 def test_a_lone_surrogate_in_a_json_file_is_the_replacement_character(size, tmp_path, monkeypatch):
-    monkeypatch.setattr(json_files, "BATCH_BYTES", size)
+    monkeypatch.setattr(json_files, "LINES_BLOCK", size)
+    monkeypatch.setattr(json_files, "PARSER_BLOCK", size)
     texts = ["cut \ud83d", "\ude00 \\ud83d 😀"]
     assert read(tmp_path, "a.json", json.dumps(texts).encode()) == ["cut \ufffd", "\ufffd \\ud83d 😀"]
 
@@ -160,7 +162,7 @@ def test_a_bad_file_is_named_with_the_place_and_cause(message, tmp_path):
 
 
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_files, "BATCH_BYTES", 16)
+    monkeypatch.setattr(json_files, "LINES_BLOCK", 16)
     monkeypatch.setattr(json_files, "MAX_RECORD_BYTES", 100)
     for name, data in {
         "a.jsonl": json_lines([{"text": "x" * 999}]),

@@ -153,7 +153,7 @@ def test_any_number_of_workers_gives_the_same_bytes(corpus, cli, tmp_path, monke
     corpus.write_text(corpus.read_text() + "{broken\n")
     assert (
         f"line {len(DOCUMENTS) + 1}:"
-        in cli("tokenize", corpus, "--out", tmp_path / "bad", "--workers", 2, *SMALL, fails=True).err
+        in cli("tokenize", corpus, "--out", tmp_path / "bad", "--workers", 3, *SMALL, fails=True).err
     )
 
 
@@ -196,7 +196,7 @@ def large(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
     corpus = write_lines(folder / "corpus.jsonl", DOCUMENTS)
     corpus.write_bytes(corpus.read_bytes() * (110_000_000 // corpus.stat().st_size))
-    command = [sys.executable, "-m", "pragya_tok", "tokenize", corpus, "--shard-mb", "2", "--workers", "2", "--out"]
+    command = [sys.executable, "-m", "pragya_tok", "tokenize", corpus, "--shard-mb", "2", "--workers", "3", "--out"]
     subprocess.run([*command, folder / "whole"], check=True)
     return command, snapshot(folder / "whole")
 

@@ -39,6 +39,7 @@ class _Notes(logging.Handler):
 def main(args: list[str] | None = None) -> None:
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs them, and they spin as they start.
     gc.set_threshold(200_000)  # A vocabulary is so many small objects that collecting would take longer than reading.
     atexit.register(gc.freeze)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):

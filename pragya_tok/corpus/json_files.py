@@ -11,9 +11,11 @@ from typing import BinaryIO
 import json_stream
 import orjson
 
-from pragya_tok.corpus.options import BATCH_BYTES, MAX_RECORD_BYTES, BadRecordError, Reading, too_long
+from pragya_tok.corpus.options import MAX_RECORD_BYTES, BadRecordError, Reading, too_long
 from pragya_tok.corpus.records import TEXT, text_key, text_of
 
+# So many bytes of lines, and their texts, stay in the CPU's cache until they are encoded.
+LINES_BLOCK = 1 << 19
 PARSER_BLOCK = 1 << 12
 # An escaped backslash, an escaped surrogate pair, or else an escaped lone surrogate.
 _SURROGATE = re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
@@ -21,17 +23,21 @@ _SURROGATE = re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-f
 
 def read_json_lines(stream: BinaryIO, reading: Reading) -> Iterator[list[str]]:
     first_line = 1
-    while block := stream.read(BATCH_BYTES):
-        if not block.endswith(b"\n"):
-            block += (rest := stream.readline(MAX_RECORD_BYTES))
-            if len(rest) == MAX_RECORD_BYTES:
-                raise BadRecordError(first_line + block.count(b"\n") - 1 + (not block.endswith(b"\n")), too_long())
-        lines = io.BytesIO(block).readlines()  # Several times as fast as `splitlines`, which also knows a lone CR.
+    while lines := _next_lines(stream, first_line):
         if not (texts := _plain_texts(lines, reading.field)):
-            lines = block.splitlines()
+            lines = b"".join(lines).splitlines()  # This also knows a lone CR.
             texts = _line_by_line(lines, reading.field, first_line)
         yield texts
         first_line += len(lines)
+
+
+def _next_lines(stream: BinaryIO, first_line: int) -> list[bytes]:
+    lines = io.BytesIO(stream.read(LINES_BLOCK)).readlines()
+    if lines and not lines[-1].endswith(b"\n"):
+        lines[-1] += (rest := stream.readline(MAX_RECORD_BYTES))
+        if len(rest) == MAX_RECORD_BYTES:
+            raise BadRecordError(first_line + len(lines) - 1, too_long())
+    return lines
 
 
 def _plain_texts(lines: list[bytes], field: str | None) -> list[str] | None:
@@ -77,7 +83,7 @@ class _Blocks:
     def __iter__(self) -> Iterator[bytes]:
         held = ""
         try:
-            while more := self._file.read(min(BATCH_BYTES, PARSER_BLOCK)):
+            while more := self._file.read(PARSER_BLOCK):
                 self.record_size += len(more)
                 if self.record_size > MAX_RECORD_BYTES:
                     raise ValueError(too_long())

@@ -3,13 +3,16 @@
 import io
 import logging
 import re
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import BinaryIO
 
 from pragya_tok.corpus.options import BATCH_BYTES, MAX_RECORD_BYTES, Fragment, Reading, too_long
 
 logger = logging.getLogger("pragya_tok")
 
+_PDFIUM = threading.Lock()  # It is not safe for two threads.
 _SEPARATORS = {"line": re.compile("\n"), "paragraph": re.compile(r"\n[ \t]*\n")}
 
 
@@ -47,14 +50,11 @@ def read_pdf(file: BinaryIO, reading: Reading, label: str) -> Iterator[str]:
     import pypdfium2
 
     try:
-        document = pypdfium2.PdfDocument(file)
-        try:
+        with _PDFIUM, closing(pypdfium2.PdfDocument(file)) as document:
             # PDFium ends the lines that it lays out with CRLF, and marks a hyphen at a line's end with U+FFFE.
             pages = [
                 page.get_textpage().get_text_range().replace("\r\n", "\n").replace("\ufffe", "") for page in document
             ]
-        finally:
-            document.close()
     except pypdfium2.PdfiumError as error:
         raise ValueError(f"it is damaged, or needs a password ({error})") from None
     empty = [number for number, page in enumerate(pages, 1) if not page.strip()]

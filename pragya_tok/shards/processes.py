@@ -1,59 +1,86 @@
-"""Run tasks on this machine."""
+"""Run tasks on this machine.
 
+Parsing holds the GIL for about a third of a task, so one process can keep two cores busy, but not many more. This
+process takes two cores, and each further core gets a process of its own.
+"""
+
+import ctypes
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Generator
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import replace
-from multiprocessing.sharedctypes import SynchronizedArray
+from functools import partial
 from typing import TypeAlias
 
 from pragya_tok.shards.manifest import Shard
 from pragya_tok.shards.worker import Job, Report, Task, run_task
 
+TASKS_HERE = 2
 # Below this, threads finish sooner than processes start.
 WORTH_PROCESSES = 96 << 20
 BYTES, TOKENS, STOP = range(3)
 
-Counters: TypeAlias = "SynchronizedArray[int]"
+Counters: TypeAlias = "ctypes.Array[ctypes.c_int64]"
+Lane = tuple[Executor, Callable[[Task], list[Shard]]]  # It runs one task at a time.
 _worker: dict[str, Counters] = {}
 
 
 def run_locally(
     job: Job, tasks: list[Task], workers: int, report: Report
 ) -> Generator[tuple[Task, list[Shard]], None, None]:
-    processes = min(workers, len(tasks))
-    if processes < 2 or sum(task.size for task in tasks) < WORTH_PROCESSES:
-        for task in tasks:
-            yield task, run_task(replace(job, threads=workers), task, report)
-        return
+    at_once = min(workers, len(tasks))
+    here = min(at_once, TASKS_HERE)
+    others = at_once - here if sum(task.size for task in tasks) >= WORTH_PROCESSES else 0
     context = multiprocessing.get_context("spawn")
-    shared = context.Array("q", 3)
-    seen = [0, 0]
-    with ProcessPoolExecutor(processes, context, _start_worker, (shared,)) as pool:
-        # The job travels with each task, not at start-up, where a large one would hold each process up in turn.
-        job = replace(job, threads=workers // processes)
-        pending = {pool.submit(_run_in_worker, job, task): task for task in tasks}
+    counters, seen = context.RawArray(ctypes.c_int64, 3), [0, 0]
+    # Of the tasks in one process, only one at a time gets the kernel's helpers.
+    share = workers // (here + others)
+    own_job, their_job = replace(job, threads=workers - share * others - here + 1), replace(job, threads=share)
+    with ExitStack() as stack:
+        # One thread more than there are cores for: a task gives its core up while it waits for the disk.
+        threads, cores = stack.enter_context(ThreadPoolExecutor(here + 1)), threading.Semaphore(here)
+        run_here = partial(run_task, own_job, report=partial(_count, counters), core=cores)
+        idle: list[Lane] = [(threads, run_here)] * (here + 1)
+        if others:
+            pool = stack.enter_context(ProcessPoolExecutor(others, context, _start_worker, (counters,)))
+            # The job travels with each task, not at start-up, where a large one would hold each process up in turn.
+            idle += [(pool, partial(_run_in_worker, their_job))] * others
+        waiting = tasks[::-1]
+        running: dict[Future[list[Shard]], tuple[Task, Lane]] = {}
         try:
-            while pending:
-                done, _ = wait(pending, 0.2, FIRST_COMPLETED)
-                now = shared[:STOP]
+            while waiting or running:
+                while waiting and idle:
+                    task, (executor, run) = waiting.pop(), idle.pop()
+                    running[executor.submit(run, task)] = task, (executor, run)
+                done, _ = wait(running, 0.2, FIRST_COMPLETED)
+                now = counters[:STOP]
                 report(now[BYTES] - seen[BYTES], now[TOKENS] - seen[TOKENS])
                 seen = now
                 for future in done:
-                    yield pending.pop(future), future.result()
+                    task, lane = running.pop(future)
+                    idle.append(lane)
+                    yield task, future.result()
         except BrokenProcessPool:
             raise OSError("A worker was killed, perhaps for lack of memory. Run the same command to resume.") from None
         finally:
-            shared.get_obj()[STOP] = 1
-            pool.shutdown(cancel_futures=True)
+            counters[STOP] = 1
 
 
-def _start_worker(shared: Counters) -> None:
-    _worker["shared"] = shared
+def _count(counters: Counters, size: int, tokens: int) -> None:
+    """The counts take no lock, which a killed process could leave held. They only feed the progress bar."""
+    counters[BYTES] += size
+    counters[TOKENS] += tokens
+    if counters[STOP]:
+        raise InterruptedError
+
+
+def _start_worker(counters: Counters) -> None:
+    _worker["counters"] = counters
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
@@ -65,13 +92,4 @@ def _exit_with_parent() -> None:
 
 
 def _run_in_worker(job: Job, task: Task) -> list[Shard]:
-    shared = _worker["shared"]
-
-    def report(size: int, tokens: int) -> None:
-        with shared.get_lock():
-            shared[BYTES] += size
-            shared[TOKENS] += tokens
-        if shared[STOP]:
-            raise InterruptedError
-
-    return run_task(job, task, report)
+    return run_task(job, task, partial(_count, _worker["counters"]))

@@ -1,7 +1,6 @@
 """`pragya-tok tokenize`: plan the tasks, resume what an earlier run left, and keep the manifest."""
 
 import hashlib
-import pickle
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -23,7 +22,7 @@ from pragya_tok.shards.manifest import MANIFEST, PARTIAL, Manifest, Shard, ident
 from pragya_tok.shards.on_ray import run_on_ray
 from pragya_tok.shards.planning import plan, task_size
 from pragya_tok.shards.processes import run_locally
-from pragya_tok.shards.worker import Job, Task
+from pragya_tok.shards.worker import Job, Shared, Task
 
 LOCK = ".lock"
 
@@ -47,7 +46,7 @@ def tokenize_corpus(
     allowed = tuple(sorted(set(allow_special)))
     control = sorted(tok.control(allowed))
     job = Job(
-        pickle.dumps(tok),
+        Shared(tok),
         allowed,
         tok.required_id(boundary),
         boundary == "bos",

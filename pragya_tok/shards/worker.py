@@ -5,11 +5,11 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Semaphore
 
 import numpy as np
 
@@ -28,11 +28,30 @@ SHARD_TOKENS, SHARD_DOCUMENTS = 1 << 30, 1 << 22
 Report = Callable[[int, int], None]
 
 
+class Shared:
+    """A tokenizer that is pickled only once, and that another process builds only once."""
+
+    def __init__(self, tok: Tokenizer) -> None:
+        self.tok = tok
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self.tok)
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Shared"], tuple[bytes]]:
+        return _unpickled, (self._pickled,)
+
+
+@lru_cache(1)
+def _unpickled(data: bytes) -> Shared:
+    return Shared(pickle.loads(data))
+
+
 @dataclass(frozen=True)
 class Job:
     """What all tasks share."""
 
-    tokenizer: bytes  # pickled, so that a worker builds it once
+    shared: Shared
     allow_special: tuple[str, ...]
     boundary_id: int
     boundary_first: bool
@@ -54,32 +73,40 @@ class Task:
         return sum(part.size for part in self.parts)
 
 
-_tokenizer: Callable[[bytes], Tokenizer] = lru_cache(1)(pickle.loads)
+def run_task(
+    job: Job,
+    task: Task,
+    report: Report = lambda size, tokens: None,
+    core: Semaphore | None = None,
+) -> list[Shard]:
+    """`report` hears of each batch's bytes and tokens. `core` is held while there is work for the CPU."""
+    with ExitStack() as files:
+        with core or nullcontext(), using_threads(job.threads):
+            if task.recorded and all(_is_whole(job, shard) for shard in task.recorded):
+                report(task.size, 0)
+                return task.recorded
+            writers = _write(job, task, report, files)
+        return [writer.commit() for writer in writers]
 
 
-def run_task(job: Job, task: Task, report: Report = lambda size, tokens: None) -> list[Shard]:
-    """`report` hears of each batch's bytes and tokens."""
-    if task.recorded and all(_is_whole(job, shard) for shard in task.recorded):
-        report(task.size, 0)
-        return task.recorded
-    tok = _tokenizer(job.tokenizer)
-    shards: list[Shard] = []
-    with using_threads(job.threads), ExitStack() as stack:
-        writer, is_open = None, False
-        for texts, size in _batches(job, task, tok):
-            tokens = 0
-            if texts:
-                writer = writer or stack.enter_context(_Writer(job, task.number, len(shards)))
-                goes_on = isinstance(texts[-1], Fragment)
-                tokens = writer.add(
-                    *_bounded(job, tok.encode_documents(texts, allow_special=job.allow_special), is_open, goes_on)
-                )
-                is_open = goes_on
-                if not is_open and (writer.tokens >= SHARD_TOKENS or writer.documents >= SHARD_DOCUMENTS):
-                    shards.append(writer.finish())
-                    writer = None
-            report(size, tokens)
-        return [*shards, writer.finish()] if writer else shards
+def _write(job: Job, task: Task, report: Report, files: ExitStack) -> list["_Writer"]:
+    tok, writer, is_open = job.shared.tok, None, False
+    writers: list[_Writer] = []
+    for texts, size in _batches(job, task, tok):
+        tokens = 0
+        if texts:
+            if not writer:
+                writers.append(writer := files.enter_context(_Writer(job, task.number, len(writers))))
+            goes_on = isinstance(texts[-1], Fragment)
+            encoded = tok.encode_documents(texts, allow_special=job.allow_special)
+            tokens, is_open = writer.add(*_bounded(job, encoded, is_open, goes_on)), goes_on
+            if not is_open and (writer.tokens >= SHARD_TOKENS or writer.documents >= SHARD_DOCUMENTS):
+                writer.finish()
+                writer = None
+        report(size, tokens)
+    if writer:
+        writer.finish()
+    return writers
 
 
 def _batches(job: Job, task: Task, tok: Tokenizer) -> Iterator[Documents]:
@@ -112,6 +139,8 @@ class _Writer:
         self._partials = [job.out / f".{uuid.uuid4().hex}{PARTIAL}" for _ in range(2)]
         self._file = self._partials[0].open("wb")
         self._file.write(bytes(job.layout.header_size))
+        # A header holds the count of ids, so a file that has one is hashed once it is whole.
+        self._digest = None if job.layout.header_size else hashlib.sha256()
         self._ends = [np.zeros(1, np.int64)]
         self.tokens = self.documents = 0
 
@@ -127,22 +156,27 @@ class _Writer:
 
     def add(self, ids: Array, ends: Array) -> int:
         self._file.write(ids.data)
+        if self._digest:
+            self._digest.update(ids.data)
         self._ends.append(ends + self.tokens)
         self.tokens, self.documents = self.tokens + len(ids), self.documents + len(ends)
         return len(ids)
 
-    def finish(self) -> Shard:
+    def finish(self) -> None:
         job = self._job
         index = job.layout.index(job.id_type, np.concatenate(self._ends))
         self._ends.clear()
-        self._file.seek(0)
-        with self._file, self._partials[1].open("wb") as index_file, ThreadPoolExecutor(1) as pool:
-            for file, data in ((self._file, job.layout.header(job.id_type, self.tokens)), (index_file, index)):
-                file.write(data)
-                file.flush()
-            syncing = pool.map(os.fsync, (self._file.fileno(), index_file.fileno()))
-            digest = file_hash(self._partials[0])
-            list(syncing)
-        self._partials[1].replace(job.out / (self._name + job.layout.index_suffix))
-        self._partials[0].replace(job.out / f"{self._name}.bin")
-        return Shard(self._name, self._task, self.documents, self.tokens, digest, hashlib.sha256(index).hexdigest())
+        with self._file:
+            self._file.seek(0)
+            self._file.write(job.layout.header(job.id_type, self.tokens))
+        self._partials[1].write_bytes(index)
+        digest = self._digest.hexdigest() if self._digest else file_hash(self._partials[0])
+        self._hashes = digest, hashlib.sha256(index).hexdigest()
+
+    def commit(self) -> Shard:
+        job = self._job
+        for partial, suffix in zip(self._partials[::-1], (job.layout.index_suffix, ".bin"), strict=True):
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(job.out / (self._name + suffix))
+        return Shard(self._name, self._task, self.documents, self.tokens, *self._hashes)
