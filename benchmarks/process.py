@@ -28,7 +28,7 @@ def fresh(folder, corpus):
 
 
 def under_gil(folder, corpus):
-    """The share of `encode_ragged`'s time that is spent outside the two entries that release the GIL."""
+    """The share of `encode_ragged`'s time that is spent outside the entry that releases the GIL."""
     tok, released = pragya_tok.load(folder), []
     tok.warm_up()
 
@@ -42,7 +42,7 @@ def under_gil(folder, corpus):
         return call
 
     machine = tok.engine.switch.encoder._machine
-    machine.encode_round, machine.collect_round = timed(machine.encode_round), timed(machine.collect_round)
+    machine.run_job = timed(machine.run_job)
     first, *inputs = batches(list(documents(corpus)), LARGE)
     tok.encode_ragged(first)  # It sets up the caller's workspace.
     released.clear()

@@ -10,7 +10,9 @@ from pragya_tok.kernel.memory import (
     NEEDS_ROOM,
     NO_LIMIT,
     NOT_INTS,
+    NOT_TEXTS,
     SHORT_TEXT,
+    UNFINISHED,
     USUAL_SIZE,
     USUAL_TOKEN,
     Cache,
@@ -19,6 +21,7 @@ from pragya_tok.kernel.memory import (
     Shortcut,
     Workspace,
 )
+from pragya_tok.kernel.switch import NotTextsError
 from pragya_tok.kernel.tables import TOKENS, Program
 from pragya_tok.kernel.workers import workers_of
 from pragya_tok.runtime.added_tokens import NO_TOKENS, Tokens
@@ -31,7 +34,8 @@ OneText = Callable[[object], list[int] | None]
 MAX_REQUESTS, MAX_CACHES = 32, 4
 # In bytes between two cuts. A longer stretch goes to the library.
 LARGEST_SIZE = 1 << 27
-_NO_IDS = np.empty(0, ID)
+# The most ids that are made room for before any are seen.
+_FIRST_GUESS = 1 << 22
 
 
 class Encoder:
@@ -80,8 +84,8 @@ class Encoder:
     ) -> tuple[Ragged, list[int]]:
         """Each text's ids, or token table with 4 `columns`; and the rows that are wrong, as they need the library.
 
-        The texts are of type `str` exactly. `beside` is empty, or has AFTER_TOKEN and AFTER_TEXT for each. With a
-        limit, a row may end anywhere after that many ids.
+        `beside` is empty, or has AFTER_TOKEN and AFTER_TEXT for each text. With a limit, a row may end anywhere after
+        that many ids. Raises `NotTextsError`.
         """
         job = self._workers.borrow()
         encoded, statuses = self._run(job, texts, as_text, beside, columns, limit or NO_LIMIT)
@@ -109,30 +113,26 @@ class Encoder:
     ) -> tuple[Ragged, Array | None]:
         machine, workers, request = self._machine, self._workers, self._request(as_text)
         characters = machine.start_job(job.address, request.address, texts, beside, columns, limit)
+        if characters == NOT_TEXTS:
+            workers.give_back(job)
+            raise NotTextsError
+        # Memory that is never touched costs nothing, and few texts have more ids than characters.
+        ids = np.empty(min(columns * characters + 64, _FIRST_GUESS), ID)
         offsets, statuses = np.zeros(len(texts) + 1, np.int64), np.zeros(len(texts), np.uint8)
         wanted = 1 if is_alone or characters <= SHORT_TEXT else thread_count()
         turn, pool = workers.turn, workers.pool.address
         has_turn = wanted > 1 and turn.acquire(blocking=False)
         try:
             threads = workers.hire(wanted) if has_turn else 1
-            size = machine.encode_round(job.address, pool, threads)
-            ids, used, faults = _with_room(_NO_IDS, 0, size, job), 0, 0
-            while True:
-                if used + size > len(ids):
-                    ids = _with_room(ids, used, size, job)
-                faults |= machine.collect_round(job.address, pool, ids, used, offsets, statuses)
-                used += size
-                if job.row == len(texts):
-                    break
-                if request.cache.is_full:
-                    job.request = request = self._request(as_text)
-                size = machine.encode_round(job.address, pool, threads)
+            faults = machine.run_job(job.address, pool, threads, ids, offsets, statuses)
+            while faults & UNFINISHED:
+                ids, job.request = _with_room(ids, job), self._request(as_text)
+                faults = faults - UNFINISHED | machine.run_job(job.address, pool, threads, ids, offsets, statuses)
         finally:
             if has_turn:
                 turn.release()
             job.__dict__.pop("request", None)
-        if used < len(ids):
-            ids.resize(used, refcheck=False)
+        ids.resize(columns * offsets.item(-1), refcheck=False)
         return Ragged(ids if columns == 1 else ids.reshape(-1, columns), offsets), statuses if faults else None
 
     def find_cut(self, text: str, start: int, end: int) -> int | None:
@@ -151,9 +151,11 @@ class Encoder:
         return None if size == NOT_INTS else out[:size].tobytes()
 
 
-def _with_room(ids: Array, used: int, size: int, job: Job) -> Array:
-    """Room for this round, and for the rest at the rate so far. Memory that is never touched costs nothing."""
-    needed, left = used + size, job.characters_left
-    grown = np.empty(needed + (left and int(1.25 * needed * left / max(job.characters_done, 1))), ID)
+def _with_room(ids: Array, job: Job) -> Array:
+    """Room for the round that waits, and for the rest at the rate so far."""
+    used, needed = job.written, job.written + job.uncollected + 1
+    if needed <= len(ids):
+        return ids
+    grown = np.empty(needed + int(1.25 * needed * job.characters_left / max(job.characters_done, 1)), ID)
     grown[:used] = ids[:used]
     return grown

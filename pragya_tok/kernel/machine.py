@@ -14,7 +14,7 @@ from pragya_tok.kernel.memory import ObjectLayout
 
 SYMBOL_PREFIX = "pragya_"
 ENTRIES = (
-    *("encode_one", "start_job", "encode_round", "collect_round", "help_forever"),
+    *("encode_one", "start_job", "run_job", "help_forever"),
     *("find_cut", "pin_ints", "make_lists", "decode", "build_trie", "build_merges"),
 )
 _COMPILER_SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")

@@ -160,7 +160,9 @@ MOST_PARTS = 1 << 14
 # What lies before a text that was cut from a chat.
 AFTER_TOKEN, AFTER_TEXT = 1, 2
 ENCODE, COLLECT = 0, 1
-NO_LIMIT = 1 << 40
+NO_LIMIT, NO_ROUND, NOT_TEXTS = 1 << 40, -1, -1
+# Beside the texts' statuses: the job has stopped for a larger array or a new cache.
+UNFINISHED = 4
 
 
 class Job(Struct):
@@ -188,6 +190,8 @@ class Job(Struct):
     characters_done: int
     characters_left: int
     is_busy: int
+    written: int  # the ints that have been collected
+    uncollected: int  # those of a round that waits for room, or else NO_ROUND
 
 
 # In characters. A longer text is worth sharing among threads.

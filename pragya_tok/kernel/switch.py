@@ -38,6 +38,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_stepping.acquire, after_in_parent=_stepping.release, after_in_child=_stepping.release)
 
 
+class NotTextsError(TypeError):
+    """The kernel was given something that is not exactly a `str`."""
+
+
 class Vocabulary(Protocol):
     """What a switch needs of its engine. It has to pickle."""
 

@@ -9,7 +9,7 @@ from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.decoder import KernelDecoder
 from pragya_tok.kernel.memory import AFTER_TEXT, AFTER_TOKEN
 from pragya_tok.kernel.recipe import Recipe
-from pragya_tok.kernel.switch import SLICE, Switch
+from pragya_tok.kernel.switch import SLICE, NotTextsError, Switch
 from pragya_tok.kernel.tables import Program
 from pragya_tok.kinds.probes import PROBES
 from pragya_tok.runtime.added_tokens import NO_TOKENS, Edges, Tokens
@@ -103,6 +103,20 @@ class OnKernel(Engine):
 
     def _table_decoder(self, token_bytes: TokenBytes, first_bytes: TokenBytes | None = None) -> TableDecoder:
         return KernelDecoder(token_bytes, first_bytes, self.size, self.switch)
+
+    def encode(self, texts: Sequence[str], as_text: Tokens = NO_TOKENS, limit: int | None = None) -> Ragged:
+        if kernel := self.switch.encoder:
+            texts = tuple(texts)
+            try:
+                encoded, rare = kernel.encode(texts, as_text, b"", 1, limit)
+            except NotTextsError:  # A rendered chat, or a mistake.
+                pass
+            else:
+                if not rare:
+                    return encoded
+                library = super()._encode  # type: ignore[safe-super]
+                return encoded.replaced(rare, library([texts[row] for row in rare], {}, as_text, limit))
+        return super().encode(texts, as_text, limit)
 
     def encode_one(self, text: str, as_text: Tokens = NO_TOKENS) -> list[int]:
         shortcut = self.switch.shortcuts.get(as_text)

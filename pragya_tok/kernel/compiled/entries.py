@@ -11,7 +11,7 @@ from pragya_tok.kernel.compiled.records import buffer_at, record_at
 from pragya_tok.kernel.compiled.staging import characters_of, is_exact_str, length_of
 from pragya_tok.kernel.compiled.texts import encode_stretch
 from pragya_tok.kernel.compiled.trie import fill_trie
-from pragya_tok.kernel.memory import NO_LIMIT, SHORT_TEXT, Helper, Request, SharedInts, Shortcut, Workspace
+from pragya_tok.kernel.memory import NO_LIMIT, NO_ROUND, SHORT_TEXT, Helper, Request, SharedInts, Shortcut, Workspace
 from pragya_tok.kernel.structs import Bytes, Ints, Words
 from pragya_tok.kernel.tables import Model, Texts
 
@@ -65,35 +65,25 @@ def encode_one(bound: int, arguments: int) -> int:
 
 @step
 def start_job(_: int, arguments: int) -> int:
-    """`(job, request, texts, beside, columns, limit)` gives the count of characters."""
+    """`(job, request, texts, beside, columns, limit)` gives the count of characters, or NOT_TEXTS."""
     job = jobs.job_at(int_argument(arguments, 0))
     job.request, job.texts = _request_at(int_argument(arguments, 1)), argument(arguments, 2)
     address, size = memory_of(argument(arguments, 3))
     job.beside, job.columns, job.limit = address if size else 0, int_argument(arguments, 4), int_argument(arguments, 5)
-    job.row = job.place = job.characters_done = 0
+    job.row = job.place = job.characters_done = job.written = 0
+    job.uncollected = NO_ROUND
     job.characters_left = jobs.count_characters(job, cpython.tuple_size(job.texts))
     return new_int(job.characters_left)
 
 
 @step
-def encode_round(_: int, arguments: int) -> int:
-    """`(job, pool, threads)`"""
+def run_job(_: int, arguments: int) -> int:
+    """`(job, pool, threads, target, offsets, statuses)`"""
     job, pool = jobs.job_at(int_argument(arguments, 0)), jobs.pool_at(int_argument(arguments, 1))
-    job.threads, rows = int_argument(arguments, 2), cpython.tuple_size(job.texts)
+    job.threads = int_argument(arguments, 2)
+    target, offsets, statuses = _ints(arguments, 3), _words(arguments, 4), _bytes(arguments, 5)
     thread = cpython.release_gil()
-    size = jobs.encode_round(job, pool, rows)
-    cpython.take_gil(thread)
-    return new_int(size)
-
-
-@step
-def collect_round(_: int, arguments: int) -> int:
-    """`(job, pool, target, before, offsets, statuses)`"""
-    job, pool = jobs.job_at(int_argument(arguments, 0)), jobs.pool_at(int_argument(arguments, 1))
-    target, before = memory_of(argument(arguments, 2))[0], int_argument(arguments, 3)
-    offsets, statuses = _words(arguments, 4), _bytes(arguments, 5)
-    thread = cpython.release_gil()
-    all_statuses = jobs.collect_round(job, pool, target, before, offsets, statuses)
+    all_statuses = jobs.run(job, pool, target, offsets, statuses)
     cpython.take_gil(thread)
     return new_int(all_statuses)
 

@@ -14,7 +14,7 @@ from pragya_tok.kernel.compiled.operations import (
     word_at,
 )
 from pragya_tok.kernel.compiled.records import buffer_at, record_at
-from pragya_tok.kernel.compiled.staging import characters_of, length_of
+from pragya_tok.kernel.compiled.staging import characters_of, is_exact_str, length_of
 from pragya_tok.kernel.compiled.texts import can_be_cut, encode_stretch
 from pragya_tok.kernel.memory import (
     ACTIVE,
@@ -26,18 +26,21 @@ from pragya_tok.kernel.memory import (
     JOB,
     MOST_PARTS,
     NO_LIMIT,
+    NO_ROUND,
+    NOT_TEXTS,
     OUTPUT,
     PART_SIZE,
     PLACE,
     ROW,
     STATUS,
     TO,
+    UNFINISHED,
     Helper,
     Job,
     Pool,
     Workspace,
 )
-from pragya_tok.kernel.structs import Bytes, Words
+from pragya_tok.kernel.structs import Bytes, Ints, Words
 
 # In characters. A part counts for at least _PART_COST, so a share has fewer than MOST_MARKS.
 SMALLEST_SHARE, LARGEST_SHARE, _PART_COST = 1_500, 48_000, 16
@@ -56,8 +59,11 @@ def _text(job: Job, row: int) -> int:
 
 @step
 def count_characters(job: Job, rows: int) -> int:
+    """Or NOT_TEXTS, if one of them is not exactly a `str`."""
     total = 0
     for row in range(rows):
+        if not is_exact_str(job.layout, _text(job, row)):
+            return NOT_TEXTS
         total += length_of(job.layout, _text(job, row))
     return total
 
@@ -170,7 +176,7 @@ def _run_phase(job: Job, pool: Pool, phase: int, has_help: bool) -> None:
 
 
 @step
-def encode_round(job: Job, pool: Pool, rows: int) -> int:
+def _encode_round(job: Job, pool: Pool, rows: int) -> int:
     """Returns the size of the round's output."""
     _plan(job, rows)
     _run_phase(job, pool, ENCODE, job.threads > 1)
@@ -187,14 +193,31 @@ def encode_round(job: Job, pool: Pool, rows: int) -> int:
 
 
 @step
-def collect_round(job: Job, pool: Pool, target: int, before: int, offsets: Words, statuses: Bytes) -> int:
-    """Put the round's output after the `before` ints at `target`. Returns the texts' statuses, or-ed together."""
-    parts, all_statuses, size = job.parts, 0, 0
+def _collect_round(job: Job, pool: Pool, target: Ints, offsets: Words, statuses: Bytes) -> int:
+    """Put the round's output after what has been written. Returns the texts' statuses, or-ed together."""
+    parts, all_statuses = job.parts, 0
     for at in range(0, PART_SIZE * job.shares[job.share_count], PART_SIZE):
-        row, size = parts[at + ROW], parts[at + PLACE] + parts[at + COUNT]
-        offsets[row + 1] = (before + size) // job.columns
+        row = parts[at + ROW]
+        offsets[row + 1] = (job.written + parts[at + PLACE] + parts[at + COUNT]) // job.columns
         statuses[row] |= parts[at + STATUS]
         all_statuses |= parts[at + STATUS]
-    job.target = target + 4 * before
-    _run_phase(job, pool, COLLECT, job.threads > 1 and size > 30_000)
+    job.target = address_of(target, 0) + 4 * job.written
+    _run_phase(job, pool, COLLECT, job.threads > 1 and job.uncollected > 30_000)
+    job.written, job.uncollected = job.written + job.uncollected, NO_ROUND
     return all_statuses
+
+
+@step
+def run(job: Job, pool: Pool, target: Ints, offsets: Words, statuses: Bytes) -> int:
+    """Returns the texts' statuses, or-ed together. With UNFINISHED among them, it goes on when it is called again."""
+    rows, all_statuses = len(statuses), 0
+    while True:
+        if job.uncollected == NO_ROUND:
+            job.uncollected = _encode_round(job, pool, rows)
+        if job.written + job.uncollected >= len(target):
+            return all_statuses | UNFINISHED
+        all_statuses |= _collect_round(job, pool, target, offsets, statuses)
+        if job.row == rows:
+            return all_statuses
+        if job.request.cache.is_full:
+            return all_statuses | UNFINISHED
