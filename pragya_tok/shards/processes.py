@@ -21,6 +21,8 @@ from pragya_tok.shards.manifest import Shard
 from pragya_tok.shards.worker import Job, Report, Task, run_task
 
 TASKS_HERE = 2
+# A task here gives its core up to the next one while it waits for the disk.
+WAITING_FOR_DISK = 4
 # Below this, threads finish sooner than processes start.
 WORTH_PROCESSES = 96 << 20
 BYTES, TOKENS, STOP = range(3)
@@ -42,10 +44,9 @@ def run_locally(
     share = workers // (here + others)
     own_job, their_job = replace(job, threads=workers - share * others - here + 1), replace(job, threads=share)
     with ExitStack() as stack:
-        # One thread more than there are cores for: a task gives its core up while it waits for the disk.
-        threads, cores = stack.enter_context(ThreadPoolExecutor(here + 1)), threading.Semaphore(here)
+        threads, cores = stack.enter_context(ThreadPoolExecutor(here + WAITING_FOR_DISK)), threading.Semaphore(here)
         run_here = partial(run_task, own_job, report=partial(_count, counters), core=cores)
-        idle: list[Lane] = [(threads, run_here)] * (here + 1)
+        idle: list[Lane] = [(threads, run_here)] * (here + WAITING_FOR_DISK)
         if others:
             pool = stack.enter_context(ProcessPoolExecutor(others, context, _start_worker, (counters,)))
             # The job travels with each task, not at start-up, where a large one would hold each process up in turn.
