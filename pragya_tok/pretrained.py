@@ -57,7 +57,7 @@ class PragyaPythonTokenizer(BaseTokenizer):
                 create_pr=create_pr,
                 force=force,
                 token=token,
-                commit_message=commit_message or "Upload tokenizer",
+                commit_message=commit_message,
                 commit_description=commit_description,
             ).commit
 
@@ -80,4 +80,6 @@ def to_transformers(tok: Tokenizer, **settings: object) -> BaseTokenizer:
 
 
 def _class_for(tok: Tokenizer) -> type[PragyaPythonTokenizer]:
-    return PragyaTokenizer if tok.engine.has_fast_interface else PragyaPythonTokenizer
+    """vLLM would ask a fast class for a backend, which a vocabulary with no export lacks."""
+    is_fast = tok.engine.has_fast_interface and tok.engine.has_export is not False
+    return PragyaTokenizer if is_fast else PragyaPythonTokenizer

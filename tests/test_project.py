@@ -17,7 +17,7 @@ LAYERS = [
     {"kinds"},
     {"formats", "folder", "corpus"},
     {"api"},
-    {"training", "shards", "comparison"},
+    {"training", "shards", "comparison", "serving"},
     {"adapt"},
     {"hub", "reuse"},
     {"pretrained", "acceleration"},

@@ -242,3 +242,22 @@ def test_a_token_stays_text_in_the_card():
     text = card(grown(core_of("bytes"), ["<img src=x>|`\n# [a](b)"]).tokenizer, NAME, None, True).decode()
     assert "img" in text
     assert not any(markup in text for markup in ("<img", "[a](b)", "# [a", "|`"))
+
+
+@pytest.mark.once
+def test_a_model_goes_up_in_the_same_commit_only_when_asked_and_replaces_the_old_weights(hub, push, saved, tmp_path):
+    shutil.copytree(saved("ranks"), folder := tmp_path / "folder")
+    model = tiny_llama(pragya_tok.to_transformers(core_of("ranks")))
+    model.save_pretrained(folder)
+    for name in ("optimizer.pt", "training_args.bin", "train.py"):
+        (folder / name).write_text("private")
+    assert "stay behind" in push(folder, "--dry-run")
+    push(folder, "--with-model")
+    repo = hub.repos[NAME]
+    assert (len(repo.commits), repo.files()["model.safetensors"]) == (2, (folder / "model.safetensors").read_bytes())
+
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size="500KB")
+    assert "remove  model.safetensors\n" in push(folder, "--with-model")
+    public = {name: data for name, data in snapshot(folder).items() if data != b"private"}
+    assert repo.files() == public | {name: repo.files()[name] for name in (".gitattributes", "README.md")}

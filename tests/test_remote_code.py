@@ -14,7 +14,7 @@ from tests.material import KINDS, ROOT, TEMPLATE, TEXTS, prose, write_json
 pytestmark = pytest.mark.once
 
 # Format 1 shipped 5,997 lines.
-MOST_LINES = 4_050
+MOST_LINES = 4_100
 
 IN_A_BARE_PYTHON = """
 import importlib.util, json, sys
@@ -46,7 +46,7 @@ def test_the_bundle_is_the_packages_own_statements_with_their_comments(folder):
     bundle = next(folder.glob("pragya_tokenizer_*.py")).read_text("utf-8")
     package = "".join(path.read_text("utf-8") for path in (ROOT / "pragya_tok").rglob("*.py"))
     lines = bundle.split("\n")
-    for statement in ast.parse(bundle).body[1:-1]:
+    for statement in ast.parse(bundle).body[1:-2]:
         if not isinstance(statement, ast.Import | ast.ImportFrom):
             assert "\n".join(lines[statement.lineno - 1 : statement.end_lineno]) in package
     assert "# From this mean length on" in bundle

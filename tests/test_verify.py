@@ -14,7 +14,10 @@ from tests.models import tiny_llama
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
-    folder, tok = tmp_path_factory.mktemp("model"), core_of("ranks").with_settings(chat_template=TEMPLATE)
+    folder, tok = (
+        tmp_path_factory.mktemp("model"),
+        core_of("ranks").with_settings(chat_template=TEMPLATE, eos="<|assistant_end|>"),
+    )
     tok.save(folder)
     tiny_llama(pragya_tok.to_transformers(tok)).save_pretrained(folder, max_shard_size="500KB")
     return folder
@@ -68,6 +71,10 @@ FAULTS = {
     "chat template: it writes '<|bos|>' in a way": lambda folder: (folder / "chat_template.jinja").write_text(
         "{{ bos_token | center(9) }}{{ messages[0].content }}"
     ),
+    "chat template: its copy in tokenizer_config.json": lambda folder: append(folder / "chat_template.jinja", "!"),
+    "end of turn: an answer ends with '<|assistant_end|>'": lambda folder: edit_json(
+        folder / "generation_config.json", eos_token_id=12279
+    ),
     "model rows: ": shrink,
     "model rows: model.safetensors.index.json names": lambda folder: next(folder.glob("model-00001*")).unlink(),
     "model ids: the tokenizer's eos": lambda folder: edit_json(folder / "generation_config.json", eos_token_id=[2, 3]),
@@ -85,8 +92,8 @@ def test_each_fault_is_found_and_has_a_remedy(fault, sound, cli, tmp_path):
 
 
 def test_a_sound_folder_passes_every_check(sound, cli):
-    lines = cli("verify", sound, "--trust-remote-code").out.splitlines()
-    assert [line[:2] for line in lines] == ["ok"] * 10
+    lines = cli("verify", sound, "--trust-remote-code").out.partition("\n\n")[0].splitlines()
+    assert [line[:2] for line in lines] == ["ok"] * 11
     assert any("compiled kernel" in line for line in lines)
 
 

@@ -41,7 +41,7 @@ _FILES = (
     "--pattern",
     type=text_from,
     metavar="REGEX_OR_NAME",
-    help="How text is split: a regex, or gpt2, cl100k, o200k, llama3, qwen.",
+    help="How text is split: a regex, or gpt2, cl100k, o200k, llama3, qwen, pragya.  [default: qwen35]",
 )
 @click.option(
     "--special", "special_tokens", multiple=True, type=text_from, metavar="TOKEN", help="One more special token."

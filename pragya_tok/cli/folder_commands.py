@@ -1,6 +1,5 @@
 """`convert`, `verify` and `push`."""
 
-import re
 from pathlib import Path
 
 import click
@@ -21,7 +20,7 @@ from pragya_tok.cli.terminal import say, text_from
     "--pattern",
     type=text_from,
     metavar="REGEX_OR_NAME",
-    help="For a .tiktoken file or vocab.json: a regex, or gpt2, cl100k, o200k, llama3, qwen.",
+    help="For a .tiktoken file or vocab.json: a regex, or gpt2, cl100k, o200k, llama3, qwen, qwen35, pragya.",
 )
 @click.option(
     "--special",
@@ -82,11 +81,11 @@ def _special_ids(specials: tuple[str, ...]) -> dict[str, int]:
 def _template(path: Path) -> str:
     from jinja2 import Environment, TemplateSyntaxError
 
+    from pragya_tok.runtime.folder.contents import portable
+
     try:
         template = path.read_text("utf-8-sig")
-        Environment(extensions=["jinja2.ext.loopcontrols"]).parse(
-            re.sub(r"\{%[-+]?\s*(end)?generation\s*[-+]?%\}", "", template)
-        )
+        Environment(extensions=["jinja2.ext.loopcontrols"]).parse(portable(template))
     except (TemplateSyntaxError, UnicodeDecodeError) as error:
         raise ValueError(f"{path} is not a Jinja template in UTF-8: {error}") from None
     return template
@@ -98,11 +97,12 @@ def _template(path: Path) -> str:
 @click.option("--subfolder", metavar="NAME", help="Where in it the tokenizer is.")
 @click.option("--trust-remote-code", is_flag=True, help="Also run its code, through AutoTokenizer.")
 def verify(source: str, revision: str | None, subfolder: str | None, trust_remote_code: bool) -> None:
-    """Check a tokenizer, and that it fits the model beside it."""
+    """Check a tokenizer and the model beside it, and say where they will run."""
     from pragya_tok.hub.verify import Inspection
     from pragya_tok.runtime.folder.location import HubOptions
 
-    checks = Inspection(source, HubOptions(revision, subfolder)).checks(trust_remote_code)
+    inspection = Inspection(source, HubOptions(revision, subfolder))
+    checks = inspection.checks(trust_remote_code)
     for check in checks:
         say(
             f"{check.status:5}  {check.name}: {check.detail}"
@@ -110,6 +110,10 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
         )
     if faults := sum(check.is_fault for check in checks):
         raise ValueError(f"{source} has {faults} {'faults' if faults > 1 else 'fault'}.")
+    say("\nWhere it runs:")
+    for stack, problem, is_protected, remedy in inspection.stacks():
+        chat = {None: "", True: "; chat protected", False: "; chat NOT protected"}[is_protected]
+        say(f"  {stack}: {f'OTHER IDS, as {problem}' if problem else 'same ids'}{chat}. {remedy}".rstrip())
 
 
 @click.command(
@@ -118,6 +122,7 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
 )
 @click.argument("folder", type=PATH)
 @click.argument("repo")
+@click.option("--with-model", is_flag=True, help="Also upload the weights and configs that are in FOLDER.")
 @click.option("--public", is_flag=True, help="If the repo is new, make it public.")
 @click.option("--revision", metavar="R", help="The branch to commit to.")
 @click.option("--subfolder", metavar="NAME", help="Where in the repo the tokenizer goes.")
@@ -137,7 +142,9 @@ def push(folder: Path, repo: str, revision: str | None, subfolder: str | None, *
     for change, files in changes.items():
         for file in files:
             say(f"  {change:8}{file}")
+    if result.left_behind:
+        say("The model's weights and configs stay behind. --with-model uploads them too.")
     if result.commit:
         say(f"Pushed: {result.commit.pr_url or result.commit.commit_url}")
     else:
-        say("Dry run: nothing was written." if switches["dry_run"] else "The repo already has this tokenizer.")
+        say("Dry run: nothing was written." if switches["dry_run"] else "The repo already has these files.")

@@ -9,7 +9,7 @@ import warnings
 
 import click
 
-from pragya_tok.cli import adapt_commands, corpus_commands, folder_commands, text_commands
+from pragya_tok.cli import adapt_commands, corpus_commands, folder_commands, serving_commands, text_commands
 from pragya_tok.cli.terminal import complain
 from pragya_tok.version import VERSION
 
@@ -17,7 +17,7 @@ from pragya_tok.version import VERSION
 @click.group(
     commands=[
         *(corpus_commands.train, corpus_commands.compare, corpus_commands.tokenize),
-        *(folder_commands.convert, folder_commands.verify, folder_commands.push),
+        *(folder_commands.convert, folder_commands.verify, folder_commands.push, serving_commands.gguf),
         *(adapt_commands.extend, adapt_commands.prune, adapt_commands.diff),
         *(text_commands.encode, text_commands.decode, text_commands.show),
     ],

@@ -37,9 +37,10 @@ def bundled_code(kind: type[Kind]) -> Files:
     bundle = _Bundle(engine.__module__.removesuffix(".engine"))
     for name, module in [*bases.items(), (engine.__name__, engine.__module__)]:
         bundle.include(_module(module), name)
-    parts = {"imports": bundle.imports(), "code": bundle.code(), "bases": ", ".join(bases), "engine": engine.__name__}
+    parts = {"imports": bundle.imports(), "code": bundle.code(), "engine": engine.__name__}
+    interface = ", FastInterface" if kind.has_fast_interface else ""
     template = Template((HUB_FILES / "bundle.py.template").read_text("utf-8"))
-    return code_files(template.substitute(parts, kind=kind.kind, version=VERSION).encode())
+    return code_files(template.substitute(parts, interface=interface, kind=kind.kind, version=VERSION).encode())
 
 
 class _Module:

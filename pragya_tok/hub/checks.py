@@ -27,6 +27,12 @@ class Check(NamedTuple):
         return self.status == "FAULT"
 
 
+def require_sound(refusal: str, checks: list[Check]) -> None:
+    faults = [f"\n  {check.name}: {check.detail.rstrip('.')}. {check.remedy}" for check in checks if check.is_fault]
+    if faults:
+        raise ValueError(f"{refusal}:{''.join(faults)}")
+
+
 def run_check(name: str, check: Callable[[], str], remedy: str) -> Check:
     """`check` returns what it found. `remedy` serves for a file that it cannot even read."""
     try:

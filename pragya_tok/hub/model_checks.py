@@ -8,6 +8,7 @@ from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.hub.checks import Check, FaultError, NotApplicableError, run_check
 from pragya_tok.runtime.folder.location import Folder
 from pragya_tok.runtime.folder.names import MODEL_CONFIG
+from pragya_tok.serving.chats import end_of_turn
 
 _GROW = "Use the tokenizer that the model was trained with, or grow both together with pragya-tok extend."
 
@@ -18,6 +19,7 @@ def model_checks(tok: Tokenizer, model: Folder, unstated: Collection[str] = ()) 
     return [
         run_check("model rows", partial(_rows, tok, model), remedy),
         run_check("model ids", partial(_ids, tok, model, unstated), remedy),
+        run_check("end of turn", partial(_end_of_turn, tok, model), remedy),
     ]
 
 
@@ -51,6 +53,26 @@ def _ids(tok: Tokenizer, model: Folder, unstated: Collection[str]) -> str:
     if not compared:
         raise NotApplicableError("no model's config sets bos, eos or pad")
     return f"{', '.join(compared)} agree with the model's config"
+
+
+def stop_ids(model: Folder) -> list[int]:
+    """The ids at which `generate` stops."""
+    config = model.read_json(MODEL_CONFIG)
+    settings = model.read_json(GENERATION_CONFIG) or config | text_config(config)
+    return _listed(settings.get("eos_token_id"))
+
+
+def _end_of_turn(tok: Tokenizer, model: Folder) -> str:
+    file = GENERATION_CONFIG if GENERATION_CONFIG in model.names else MODEL_CONFIG
+    if file not in model.names or (end := end_of_turn(tok)) is None:
+        raise NotApplicableError("there is no model, or no chat template that ends a turn with a token")
+    token, stops = tok.engine.token_of(end), stop_ids(model)
+    if end not in stops:
+        raise FaultError(
+            f"an answer ends with {token!r}, but the model stops only at the ids {stops}, so it would never stop",
+            f"Set eos_token_id to {[*stops, end]} in {file}.",
+        )
+    return f"the model stops at {token!r}"
 
 
 def _listed(value: object) -> list[int]:

@@ -1,7 +1,9 @@
-"""`pragya-tok push`: verify a folder, then upload its tokenizer in one commit."""
+"""`pragya-tok push`: verify a folder, then upload its tokenizer, and its model if asked, in one commit."""
 
 import hashlib
+import io
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,9 +16,10 @@ from pragya_tok.api.loading import load_folder
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.formats.search import NoVocabularyError
 from pragya_tok.hub.card import card
-from pragya_tok.hub.checks import Check
+from pragya_tok.hub.checks import require_sound
 from pragya_tok.hub.errors import cause_of, hub_errors
 from pragya_tok.hub.model_checks import model_checks
+from pragya_tok.hub.model_files import model_files, replaced_weights
 from pragya_tok.hub.published_ids import changed_ids
 from pragya_tok.hub.verify import Inspection
 from pragya_tok.runtime.folder import names
@@ -25,6 +28,8 @@ from pragya_tok.runtime.folder.location import Folder, HubOptions, Repo, Source
 from pragya_tok.runtime.folder.manifest import stale_files, written_files
 
 CARD = "README.md"
+# A model's files are too large to hold in memory.
+Uploads = Mapping[str, bytes | Path]
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Push:
     added: list[str]
     replaced: list[str]
     removed: list[str]
+    left_behind: list[str]  # the files of a model that is in the folder
     commit: CommitInfo | None = None
 
 
@@ -45,7 +51,7 @@ class _Commit:
     api: HfApi
     repo_id: str
     revision: str | None
-    files: Files
+    files: Uploads
     removed: list[str]
     message: str
     description: str | None
@@ -95,6 +101,7 @@ def push(
     folder: Source,
     repo_id: str,
     *,
+    with_model: bool = False,
     public: bool = False,
     revision: str | None = None,
     subfolder: str | None = None,
@@ -102,7 +109,7 @@ def push(
     force: bool = False,
     dry_run: bool = False,
     token: str | bool | None = None,
-    commit_message: str = "Upload tokenizer",
+    commit_message: str | None = None,
     commit_description: str | None = None,
 ) -> Push:
     validate_repo_id(repo_id)
@@ -111,10 +118,14 @@ def push(
     local = Inspection(Path(folder), HubOptions())
     if names.MANIFEST not in local.folder.names:
         raise ValueError(f"pragya-tok did not write {folder}. Run pragya-tok convert on it, and push the result.")
-    _require_sound(folder, local.checks())
-    own = _tokenizer_files(local.folder)
+    require_sound(f"Nothing was pushed, as {folder} does not verify", local.checks())
+    own, model = _tokenizer_files(local.folder), model_files(local.folder)
+    if with_model and not model:
+        raise ValueError(f"Nothing was pushed: {folder} holds no model's weights. Leave --with-model out.")
+    inside: Uploads = {**model, **own} if with_model else own
+    prefix = f"{subfolder}/" if subfolder else ""
     # transformers looks for code at the root of a repo alone.
-    files = {f"{subfolder}/{name}": data for name, data in own.items()} | _code_among(own) if subfolder else dict(own)
+    files = {prefix + name: data for name, data in inside.items()} | _code_among(inside)
 
     api = HfApi(token=token)
     with hub_errors(repo_id):
@@ -126,12 +137,23 @@ def push(
         changed = _changed(files, there)
         if info:
             remote = Repo(repo_id, HubOptions(info.sha, subfolder, token), info.sha, there)
-            _require_sound(repo_id, model_checks(local.tok, remote))
+            if not with_model:
+                refusal = f"Nothing was pushed, as the tokenizer does not verify against {repo_id}"
+                require_sound(refusal, model_checks(local.tok, remote))
             if not force:
                 _require_same_ids(remote, local.tok)
             removed = _stale(remote, own, changed, there)
+            removed += [prefix + name for name in replaced_weights(remote, model)] if with_model else []
     added, replaced = sorted(changed.keys() - there.keys()), sorted(changed.keys() & there.keys())
-    result = Push(repo_id, not info, info.private if info else not public, added, replaced, removed)
+    result = Push(
+        repo_id,
+        not info,
+        info.private if info else not public,
+        added,
+        replaced,
+        removed,
+        [] if with_model else list(model),
+    )
     if dry_run or (has_revision and not changed and not removed):
         return result
 
@@ -142,7 +164,8 @@ def push(
             assert info
         if not has_revision:
             api.create_branch(repo_id, branch=revision, revision=info.sha)
-    commit = _Commit(api, repo_id, revision, changed, removed, commit_message, commit_description, create_pr)
+    message = commit_message or ("Upload model and tokenizer" if with_model else "Upload tokenizer")
+    commit = _Commit(api, repo_id, revision, changed, removed, message, commit_description, create_pr)
     return replace(result, commit=commit.make(info.sha))
 
 
@@ -154,12 +177,6 @@ def _state(api: HfApi, repo_id: str, revision: str | None) -> tuple[ModelInfo | 
         return api.model_info(repo_id, files_metadata=True), False
     except RepositoryNotFoundError:
         return None, False
-
-
-def _require_sound(label: object, checks: list[Check]) -> None:
-    faults = [f"\n  {check.name}: {check.detail.rstrip('.')}. {check.remedy}" for check in checks if check.is_fault]
-    if faults:
-        raise ValueError(f"Nothing was pushed, as the tokenizer does not verify against {label}:{''.join(faults)}")
 
 
 def _require_same_ids(remote: Repo, tok: Tokenizer) -> None:
@@ -181,11 +198,11 @@ def _tokenizer_files(folder: Folder) -> Files:
     return {name: folder.read(name) for name in sorted(wanted)}
 
 
-def _code_among(files: Files) -> Files:
+def _code_among(files: Uploads) -> dict[str, bytes | Path]:
     return {name: data for name, data in files.items() if name.endswith(".py")}
 
 
-def _stale(remote: Repo, own: Files, changed: Files, there: dict[str, RepoSibling]) -> list[str]:
+def _stale(remote: Repo, own: Files, changed: Uploads, there: dict[str, RepoSibling]) -> list[str]:
     """The files to remove, by their place in the repo. Code at its root stays if another tokenizer may use it."""
     stale = stale_files(remote, own)
     manifests = [name for name in there if name.rpartition("/")[2] == names.MANIFEST]
@@ -204,11 +221,14 @@ def _files_of(info: ModelInfo) -> dict[str, RepoSibling]:
     return {sibling.rfilename: sibling for sibling in info.siblings or []}
 
 
-def _changed(files: Files, there: dict[str, RepoSibling]) -> Files:
+def _changed(files: Uploads, there: dict[str, RepoSibling]) -> Uploads:
     return {name: data for name, data in files.items() if name not in there or not _is_same(there[name], data)}
 
 
-def _is_same(sibling: RepoSibling, data: bytes) -> bool:
-    if sibling.lfs:
-        return sibling.lfs.sha256 == hashlib.sha256(data).hexdigest()
-    return sibling.blob_id == hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+def _is_same(sibling: RepoSibling, data: bytes | Path) -> bool:
+    size = data.stat().st_size if isinstance(data, Path) else len(data)
+    digest = hashlib.sha256() if sibling.lfs else hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest() == (sibling.lfs.sha256 if sibling.lfs else sibling.blob_id)

@@ -1,6 +1,7 @@
 """`pragya-tok verify`: does a folder hold a sound tokenizer? No code of the folder's runs unless it is trusted."""
 
 from collections import Counter
+from functools import partial
 
 from pragya_tok.api.loading import load_folder
 from pragya_tok.api.tokenizer import Tokenizer
@@ -11,16 +12,16 @@ from pragya_tok.hub.code_check import check_code
 from pragya_tok.hub.model_checks import model_checks
 from pragya_tok.kinds.probes import PROBES
 from pragya_tok.runtime.folder import names
+from pragya_tok.runtime.folder.contents import portable
 from pragya_tok.runtime.folder.location import HubOptions, Source, open_folder
 from pragya_tok.runtime.folder.manifest import probe_record, tokens_hash, written_files
 from pragya_tok.runtime.post_processor import framing_of
+from pragya_tok.runtime.settings import Templates, parsed_templates
 from pragya_tok.runtime.validation import Json, json_field, library_errors, parse_json
+from pragya_tok.serving.chats import CHAT
+from pragya_tok.serving.stacks import Verdict, verdicts
 
-_CHAT = [
-    {"role": "user", "content": "Hello"},
-    {"role": "assistant", "content": "Hi"},
-    {"role": "user", "content": "Bye"},
-]
+_WRITE_CONFIG = "Write the config again: pragya-tok convert FOLDER FOLDER --force."
 _TOOL = {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {}}}
 # What the templates with these names need in order to render.
 _TEMPLATE_VARIABLES: dict[str | None, Json] = {
@@ -53,6 +54,13 @@ class Inspection:
             *(run_check(name, step, REWRITE) for name, step in steps.items()),
             *model_checks(self.tok, self.folder, self._unstated_roles()),
         ]
+
+    def stacks(self) -> list[Verdict]:
+        """Where the tokenizer will run. It has to have passed `checks`."""
+        from transformers import AutoTokenizer
+
+        load = partial(AutoTokenizer.from_pretrained, self.source, trust_remote_code=False, **self.options.given())
+        return verdicts(self.tok, self.folder, load)
 
     def _load(self) -> str:
         self.tok = load_folder(self.folder, self.source, self.options)
@@ -127,7 +135,7 @@ class Inspection:
             call = {"chat_template": name, "add_generation_prompt": True, **_TEMPLATE_VARIABLES.get(name, {})}
             try:
                 ids, unprotected = (
-                    wrapped.apply_chat_template(_CHAT, return_dict=False, sanitize_control_tokens=protects, **call)
+                    wrapped.apply_chat_template(CHAT, return_dict=False, sanitize_control_tokens=protects, **call)
                     for protects in (True, False)
                 )
             except Exception as error:  # A template can fail with any error.
@@ -139,9 +147,11 @@ class Inspection:
             if lost := Counter(unprotected) - Counter(ids):
                 token = self.tok.engine.token_of(max(lost, key=lambda id: id in self.tok.engine.special_ids.values()))
                 raise FaultError(f"it writes {token!r} in a way that cannot be told from a message's text", remedy)
+        if (copy := parsed_templates(self.config.get("chat_template"))) and _rendering(copy) != _rendering(templates):
+            raise FaultError(f"its copy in {names.CONFIG}, which Ollama and TGI read, is not the same", _WRITE_CONFIG)
         if self.config.get("split_special_tokens") and names.EXPORT in self.folder.names:
             problem = "the stock class would spell its tokens as text, because the config sets split_special_tokens"
-            raise FaultError(problem, "Write the config again: pragya-tok convert FOLDER FOLDER --force.")
+            raise FaultError(problem, _WRITE_CONFIG)
         return "it renders, with its control tokens and no doubled bos"
 
     def _remote(self) -> str:
@@ -162,6 +172,12 @@ class Inspection:
         if any(ids != [self.tok.encode(text) for text in texts] for ids in results):
             raise FaultError("its code gives other ids than its vocabulary", REWRITE)
         return "AutoTokenizer loads it and gives the same ids"
+
+
+def _rendering(templates: Templates) -> dict[str, str]:
+    """The templates, less what changes no chat."""
+    named = templates if isinstance(templates, dict) else {"default": templates or ""}
+    return {name: portable(text).replace("\r\n", "\n").removesuffix("\n") for name, text in named.items()}
 
 
 def _untrusted() -> str:

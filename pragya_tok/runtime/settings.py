@@ -67,7 +67,7 @@ class Settings:
             split_special_tokens=_typed(config | own, "split_special_tokens", bool, engine.splits_special_tokens),
             clean_up_tokenization_spaces=_typed(config, "clean_up_tokenization_spaces", bool, False),
             model_input_names=list(_typed(config, "model_input_names", list | tuple, ["input_ids", "attention_mask"])),
-            chat_template=_templates(config.get("chat_template")),
+            chat_template=parsed_templates(config.get("chat_template")),
             writes_meta=bool(own.get("meta")),
             carried={key: config[key] for key in CARRIED if config.get(key)},
         )
@@ -171,7 +171,7 @@ def _roles(engine: Engine, config: Json, framing: Framing | None) -> dict[str, s
     return roles
 
 
-def _templates(value: object) -> Templates:
+def parsed_templates(value: object) -> Templates:
     if isinstance(value, list) and all(isinstance(entry, dict) for entry in value):
         value = {entry.get("name"): entry.get("template") for entry in value}
     if isinstance(value, dict) and all(isinstance(text, str) for item in value.items() for text in item):

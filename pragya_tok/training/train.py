@@ -1,5 +1,6 @@
 """`pragya_tok.train`."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -8,7 +9,8 @@ import regex
 
 from pragya_tok.api.tokenizer import SPEAKER_TOKENS, Tokenizer
 from pragya_tok.corpus.reading import batched, many_texts
-from pragya_tok.formats.patterns import resolve_pattern
+from pragya_tok.formats.llama_cpp_patterns import why_not_in_llama_cpp
+from pragya_tok.formats.patterns import DEFAULT_PATTERN, resolve_pattern
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
 from pragya_tok.kernel.cutting.syntax import UnsupportedError
 from pragya_tok.kernel.tables import MAX_TOKENS
@@ -56,9 +58,11 @@ def train(
     room_for_merges(size, 1 if chosen.kind == "word-bpe" else 256, specials)
     if pattern is not None and chosen.kind in ("word-bpe", "sentencepiece"):
         raise ValueError(f"The {preset} preset has no pattern. Leave it out, or choose another preset.")
-    pattern = SENTENCEPIECE_WORDS if chosen.kind == "sentencepiece" else resolve_pattern(pattern or "pragya")
+    pattern = SENTENCEPIECE_WORDS if chosen.kind == "sentencepiece" else resolve_pattern(pattern or DEFAULT_PATTERN)
 
     automaton, prepare = _splitting(chosen, pattern)
+    if chosen.kind != "sentencepiece":
+        _say_if_not_in_llama_cpp(chosen, pattern)
     # SentencePiece takes about twice the memory for the same pieces.
     budget = (piece_mb << 20) // (2 if chosen.kind == "sentencepiece" else 1)
     remove = _remover([*specials, END_OF_WORD] if chosen.kind == "word-bpe" else specials)
@@ -75,6 +79,14 @@ def train(
     return Tokenizer(
         engine, replace(settings, writes_meta=chosen.writes_meta, padding_side=default_side(settings.framing))
     )
+
+
+def _say_if_not_in_llama_cpp(preset: Preset, pattern: str) -> None:
+    """It is said before the work, as a model that has been trained with this vocabulary can never change it."""
+    reason = "it has no word BPE" if preset.kind == "word-bpe" else why_not_in_llama_cpp(pattern)
+    if reason:
+        message = "llama.cpp and Ollama will not give this tokenizer's ids, as %s. The defaults run there."
+        logging.getLogger("pragya_tok").warning(message, reason)
 
 
 def _specials(preset: Preset, given: Iterable[str], speaker_tokens: bool) -> list[str]:

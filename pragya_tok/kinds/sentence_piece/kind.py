@@ -3,7 +3,7 @@
 import base64
 import re
 import struct
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ from pragya_tok.runtime.offsets import END, START, TOKEN, WORD
 from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.runtime.validation import Json, vocabulary_size
 
+_BYTE_FALLBACK = 35
 _FIRST_PIECE = re.compile(rb"\n[\x03-\x7f]\n[\x01-\x7d][^\x15]{1,125}\x15", re.DOTALL)
 
 
@@ -196,6 +197,16 @@ class SentencePiece(Editable, SentencePieceEngine):
                 last = min(np.float32(self.sp_model.get_score(id)), np.nextafter(last, np.float32(-np.inf)))
                 pieces[id] += _score(float(last)) if last != self.sp_model.get_score(id) else b""
         return SentencePiece(proto.with_pieces(self.data, (pieces[id] for id in new_ids)))
+
+
+def bpe_model(pieces: Iterable[tuple[str, float, int]], adds_prefix_space: bool) -> SentencePiece:
+    """A model with byte fallback that changes no text, from each piece's text, score and type."""
+    trainer = proto.proto_field(proto.MODEL_TYPE, proto.BPE) + proto.proto_field(_BYTE_FALLBACK, 1)
+    unused = (
+        [proto.REMOVE_EXTRA_WHITESPACE] if adds_prefix_space else [proto.REMOVE_EXTRA_WHITESPACE, proto.DUMMY_PREFIX]
+    )
+    model = proto.switched_off(proto.proto_field(proto.TRAINER, trainer), *unused)
+    return SentencePiece(proto.with_pieces(model, (_piece(text, kind) + _score(score) for text, score, kind in pieces)))
 
 
 def _score(score: float) -> bytes:

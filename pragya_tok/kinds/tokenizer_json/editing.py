@@ -7,7 +7,7 @@ from pragya_tok.runtime.byte_alphabet import from_printable
 from pragya_tok.runtime.post_processor import steps_of
 from pragya_tok.runtime.validation import Json
 
-_TEKKEN_PATTERN = (
+TEKKEN_PATTERN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
     r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -55,7 +55,7 @@ def with_stage_options(document: Json, config: Json) -> Json:
         }
     pre_tokenizers = steps_of(document.get("pre_tokenizer"))
     if config.get("fix_mistral_regex") and pre_tokenizers and pre_tokenizers[0]["type"] == "Split":
-        steps = [pre_tokenizers[0] | {"pattern": {"Regex": _TEKKEN_PATTERN}}, *pre_tokenizers[1:]]
+        steps = [pre_tokenizers[0] | {"pattern": {"Regex": TEKKEN_PATTERN}}, *pre_tokenizers[1:]]
         changed["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
     if (document.get("normalizer") or {}).get("type") == "BertNormalizer":
         names = {

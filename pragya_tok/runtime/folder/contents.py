@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable
 
 from pragya_tok.runtime.core import CoreTokenizer, NoExportError
@@ -25,6 +26,13 @@ from pragya_tok.runtime.settings import ROLES, Templates
 from pragya_tok.runtime.validation import Json, as_json
 
 Files = dict[str, bytes]
+
+_GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})")
+
+
+def portable(template: str) -> str:
+    """The template with its `generation` blocks, which only transformers knows, as blocks that always render."""
+    return _GENERATION_TAG.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if true"), template)
 
 
 def stage_files(stage: Stage, files: Files) -> None:
@@ -68,9 +76,15 @@ def _config(core: CoreTokenizer, code: Files, has_export: bool) -> Json:
     for_stock: Json = {"sanitize_control_tokens": True} if settings.chat_template else {}
     if settings.chat_template and settings.split_special_tokens:
         own["split_special_tokens"], for_stock["split_special_tokens"] = True, False
-    if settings.templates_in_config and (templates := settings.chat_template):
-        by_name = [] if isinstance(templates, str) else [{"name": k, "template": v} for k, v in templates.items()]
-        for_stock["chat_template"] = by_name or templates
+    # For Ollama and TGI, which read only this file. transformers prefers a template's own file, and the export.
+    if templates := settings.chat_template:
+        copy = str if settings.templates_in_config else portable
+        by_name = templates.items() if isinstance(templates, dict) else ()
+        for_stock["chat_template"] = [{"name": k, "template": copy(v)} for k, v in by_name] or copy(str(templates))
+    for role, ids in (("bos", core.before), ("eos", core.after)):
+        if ids in ([], [core.role_ids.get(role)]):
+            for_stock[f"add_{role}_token"] = bool(ids)
+    for_stock["add_prefix_space"] = engine.adds_prefix_space
     added = engine.exported_added()
     named = {f"{role}_token": token for role, token in settings.roles.items() if role not in ROLES}
     classes = [name.removesuffix("py") + CLASS_NAME for name in code if is_entry(name)]

@@ -15,7 +15,7 @@ from pragya_tok.runtime.folder.config import read_config, read_named_vocabulary
 from pragya_tok.runtime.folder.contents import folder_files, stage_files
 from pragya_tok.runtime.folder.entry import code_files
 from pragya_tok.runtime.folder.location import Folder, Source, read_source
-from pragya_tok.runtime.folder.names import EXPORT, MANIFEST, META, OWN_KEY
+from pragya_tok.runtime.folder.names import CLASS_NAME, EXPORT, MANIFEST, META, OWN_KEY
 from pragya_tok.runtime.folder.replacing import replacing
 from pragya_tok.runtime.hf.load_options import take_hub_options
 from pragya_tok.runtime.hf.tokenizer import BaseTokenizer
@@ -73,7 +73,9 @@ class StandaloneTokenizer(BaseTokenizer):
         """Load a folder or a Hub repo that pragya-tok wrote."""
         source, options = pretrained_model_name_or_path, take_hub_options(kwargs)
         core = read_source(source, options, lambda folder: StoredTokenizer(folder, cls.engine_class))
-        return cls(core, str(kwargs.pop("name_or_path", source)), **kwargs)
+        # vLLM would ask a fast class for a backend, which a vocabulary with no export lacks.
+        own_class = cls.__bases__[0] if cls.__name__ == CLASS_NAME and not core.has_export() else cls
+        return own_class(core, str(kwargs.pop("name_or_path", source)), **kwargs)
 
     def __reduce__(self) -> tuple[object, ...]:
         # A pickle names this file, which lies in transformers' cache. So it first has that cache made importable.
