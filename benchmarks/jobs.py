@@ -90,5 +90,24 @@ def gigatoken_shards(corpus, folder, out):
     np.insert(ids.astype(np.uint16), ends, tok.encode("<|endoftext|>")[0]).tofile(Path(out, "all.bin"))
 
 
+def datasets_chats(corpus, folder, out):
+    """`datasets.map` at its best: in batches, on every core, with the stock class's protection off."""
+    import datasets
+    from transformers import AutoTokenizer
+
+    tok = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    options = {"return_dict": True, "return_assistant_tokens_mask": True, "sanitize_control_tokens": False}
+
+    def encode(rows):
+        encoded = tok.apply_chat_template(rows["messages"], **options)
+        return {key: encoded[key] for key in ("input_ids", "assistant_masks")}
+
+    data = datasets.Dataset.from_json(corpus, cache_dir=out)
+    table = data.map(encode, batched=True, num_proc=CORES, remove_columns=["messages"]).data
+    for name, key, dtype in (("all.bin", "input_ids", np.uint16), ("all.mask", "assistant_masks", bool)):
+        with Path(out, name).open("wb") as file:
+            file.writelines(chunk.flatten().to_numpy().astype(dtype).data for chunk in table[key].chunks)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

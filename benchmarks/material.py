@@ -56,6 +56,8 @@ def _load(name, corpus):
     if name.startswith("Mistral v1"):
         tok = pragya_tok.load(mistral_file("model.v1"))
         return tok if name.endswith(".model") else tok.with_export(tok.export().encode())
+    if name == "chat preset":
+        return pragya_tok.train(documents(corpus), "chat")
     if name == "word BPE":
         return pragya_tok.train(documents(corpus), "document", 8192)
     if name == "GPT-2 ranks":
@@ -97,6 +99,19 @@ def held_out(texts, work):
     rest = (text for number, text in enumerate(texts) if number % 10)
     parts = {"learned": rest, "held-out": texts[::10], "few": texts[:250:10]}
     return [_write(work / f"{name}.jsonl", part) for name, part in parts.items()]
+
+
+def chats(sources, path):
+    """Each document as a chat, in turns of 600 characters."""
+    if not path.exists():
+        with (partial := path.with_suffix(".partial")).open("w", encoding="utf-8") as file:
+            for text in (text for source in sources for text in documents(source)):
+                turns = [text[at : at + 600] for at in range(0, len(text), 600)]
+                messages = [{"role": ("user", "assistant")[n % 2], "content": turn} for n, turn in enumerate(turns)]
+                if len(messages) > 1:
+                    print(json.dumps({"messages": messages[: len(messages) // 2 * 2]}, ensure_ascii=False), file=file)
+        partial.rename(path)
+    return path
 
 
 def joined(sources, path):

@@ -181,32 +181,36 @@ def extending(corpora, repeats):
         report.jobs(f"Learning 2,000 tokens from {learned.stat().st_size / 1e6:.1f} MB: {name}", results, notes)
 
 
-def sharding(corpora, repeats):
-    folder, out = material.vocabulary("GPT-2", WORK, corpora[0]), WORK / "shards"
-    corpus = material.enlarged(corpora, 10**9, WORK / "gigabyte.jsonl")
-    commands = {
-        "pragya": [COMMAND, "tokenize", corpus, "-t", folder, "--out", out],
-        "tiktoken script": [sys.executable, "-m", "benchmarks.jobs", "tiktoken_shards", corpus, folder, out],
-        "gigatoken script": [sys.executable, "-m", "benchmarks.jobs", "gigatoken_shards", corpus, folder, out],
+def race_to_shards(title, corpus, folder, peers, repeats):
+    """`peers` are functions of jobs.py, by label. The first is slow, runs once, and gives the reference bytes."""
+    out = WORK / "shards"
+    commands = {"pragya": [COMMAND, "tokenize", corpus, "-t", folder, "--out", out]}
+    commands |= {
+        name: [sys.executable, "-m", "benchmarks.jobs", job, corpus, folder, out] for name, job in peers.items()
     }
     pragya_tok.load(folder).warm_up()  # The kernel is compiled once for each install, not for each job.
-    results, digests = {}, {}
+    results, digests, reference = {}, {}, next(iter(peers))
     for name, command in commands.items():
-        results |= timed(
-            {name: command},
-            1 if name == "tiktoken script" else repeats,
-            lambda: shutil.rmtree(out, ignore_errors=True),
-        )
+        runs = 1 if name == reference else repeats
+        results |= timed({name: command}, runs, lambda: shutil.rmtree(out, ignore_errors=True))
         digest = hashlib.sha256()
-        for path in sorted(out.glob("*.bin")):
+        for path in (*sorted(out.glob("*.bin")), *sorted(out.glob("*.mask"))):
             digest.update(path.read_bytes())
         digests[name] = digest.digest()
-    notes = {
-        name: "same bytes" if digest == digests["tiktoken script"] else "other bytes"
-        for name, digest in digests.items()
-    }
-    report.jobs(f"Shards from {corpus.stat().st_size / 1e9:.2f} GB of JSON Lines", results, notes)
+    notes = {name: "same bytes" if digest == digests[reference] else "other bytes" for name, digest in digests.items()}
+    report.jobs(f"{title} from {corpus.stat().st_size / 1e6:,.0f} MB of JSON Lines", results, notes)
     shutil.rmtree(out)
+
+
+def sharding(corpora, repeats):
+    corpus = material.enlarged(corpora, 10**9, WORK / "gigabyte.jsonl")
+    peers = {"tiktoken script": "tiktoken_shards", "gigatoken script": "gigatoken_shards"}
+    race_to_shards("Shards", corpus, material.vocabulary("GPT-2", WORK, corpora[0]), peers, repeats)
+
+
+def sharding_chats(corpora, repeats):
+    corpus, folder = material.chats(corpora, WORK / "chats.jsonl"), material.vocabulary("chat preset", WORK, corpora[0])
+    race_to_shards("Chat shards with masks", corpus, folder, {"datasets.map": "datasets_chats"}, repeats)
 
 
 def sharding_tenfold(corpora, repeats):
@@ -230,6 +234,7 @@ JOBS = {
     "train": training,
     "extend": extending,
     "shards": sharding,
+    "chat-shards": sharding_chats,
     "shards-tenfold": sharding_tenfold,
 }
 

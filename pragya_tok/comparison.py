@@ -1,6 +1,7 @@
 """`pragya-tok compare`: how well each tokenizer suits each file."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,12 +29,14 @@ class Score:
     vocabulary_used: float
     unknown_tokens: int
     exact_round_trips: int
+    vocab_size: int
 
 
 class _Tally:
     def __init__(self, tok: Tokenizer) -> None:
         self.tok, self.uses = tok, np.zeros(len(tok), np.int64)
-        self.exact, self._is_exact_so_far = 0, True
+        self.counts: Counter[str] = Counter()
+        self._is_exact_so_far = True
 
     def add(self, texts: list[str]) -> None:
         encoded = self.tok.encode_documents(texts)
@@ -41,34 +44,47 @@ class _Tally:
         for text, ids in zip(texts, encoded.rows(), strict=True):
             self._is_exact_so_far &= self.tok.decode(ids) == well_formed(text)
             if not isinstance(text, Fragment):
-                self.exact, self._is_exact_so_far = self.exact + self._is_exact_so_far, True
+                self.counts.update(documents=1, exact=self._is_exact_so_far)
+                self._is_exact_so_far = True
 
-    @property
-    def unknown(self) -> int:
-        return int(self.uses[self.tok.required_id("unk")]) if "unk" in self.tok.settings.roles else 0
+    def score(self, name: str, file: str) -> Score:
+        tok, tokens, size, words = self.tok, int(self.uses.sum()), self.counts["bytes"], self.counts["words"]
+        return Score(
+            tokenizer=name,
+            file=file,
+            documents=self.counts["documents"],
+            bytes=size,
+            words=words,
+            tokens=tokens,
+            bytes_per_token=size / tokens if tokens else None,
+            tokens_per_word=tokens / words if words else None,
+            vocabulary_used=int(np.count_nonzero(self.uses)) / len(tok.engine.tokens),
+            unknown_tokens=int(self.uses[tok.role_ids["unk"]]) if "unk" in tok.role_ids else 0,
+            exact_round_trips=int(self.counts["exact"]),
+            vocab_size=len(tok),
+        )
 
 
 def compare(
     tokenizers: Mapping[str, Tokenizer], files: Iterable[Source], reading: Reading, progress: bool = False
-) -> Iterator[Score]:
-    inputs = find_inputs(files)
+) -> tuple[list[Score], list[Score]]:
+    """A score for each file and tokenizer, and one for each tokenizer on all the files."""
+    inputs, scores = find_inputs(files), []
+    totals = {name: _Tally(tok) for name, tok in tokenizers.items()}
     with progress_bar("Comparing", sum(source.size or 0 for source in inputs) or None, progress) as bar:
         for source in inputs:
             tallies = {name: _Tally(tok) for name, tok in tokenizers.items()}
-            documents = size = words = 0
             for texts, read in read_whole_words(source, reading):
-                documents += sum(not isinstance(text, Fragment) for text in texts)
-                size += sum(map(len, to_utf8(texts)))
-                words += sum(len(text.split()) for text in texts)
+                sizes = {"bytes": sum(map(len, to_utf8(texts))), "words": sum(len(text.split()) for text in texts)}
                 for tally in tallies.values():
                     tally.add(texts)
+                    tally.counts.update(sizes)
                 bar.update(read)
             for name, tally in tallies.items():
-                tokens, used = int(tally.uses.sum()), np.count_nonzero(tally.uses) / len(tally.tok.engine.tokens)
-                ratios = (size / tokens if tokens else None, tokens / words if words else None)
-                yield Score(
-                    name, source.label, documents, size, words, tokens, *ratios, float(used), tally.unknown, tally.exact
-                )
+                scores.append(tally.score(name, source.label))
+                totals[name].uses += tally.uses
+                totals[name].counts += tally.counts
+    return scores, [tally.score(name, "total") for name, tally in totals.items()]
 
 
 def plot(scores: list[Score], path: Path) -> None:

@@ -1,17 +1,21 @@
 """Users' files."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 from matplotlib.figure import Figure
 
 from pragya_tok import read_documents
 from pragya_tok.corpus import json_files, prose
+from pragya_tok.corpus.compression import zstd
 
 DOCUMENTS = ['He said "hi", then; left', "two\nlines\r\nhere", "नमस्ते\u2028दुनिया\x85", " spaced "]
 
@@ -45,6 +49,17 @@ def pdf(*pages):
     return sink.getvalue()
 
 
+def feather(table):
+    pyarrow.feather.write_feather(pa.table(table), sink := io.BytesIO())
+    return sink.getvalue()
+
+
+def long_zstd(data):
+    """As `zstd --long=31` writes from a pipe, when it cannot know that a smaller window would do."""
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    return compressor.compress(data) + compressor.flush()
+
+
 RECORDS = [{"id": number, "text": text} for number, text in enumerate(DOCUMENTS)]
 BOM = b"\xef\xbb\xbf"
 SAME = {
@@ -60,6 +75,12 @@ SAME = {
     "no-suffix": json_lines(RECORDS),
     "members.jsonl.gz": gzip.compress(json_lines(RECORDS[:2])) + gzip.compress(json_lines(RECORDS[2:])),
     "frames.jsonl.zst": b"".join(pa.compress(json_lines([record]), "zstd", asbytes=True) for record in RECORDS),
+    "long.jsonl.zst": b"\x50\x2a\x4d\x18\x01\0\0\0x" + long_zstd(json_lines(RECORDS)),
+    "a.jsonl.xz": lzma.compress(json_lines(RECORDS)),
+    "a.json.bz2": bz2.compress(json_lines(RECORDS[:1])) + bz2.compress(json_lines(RECORDS[1:])),
+    "columns.json": json.dumps({"text": DOCUMENTS, "label": [0, 1, 0, 1]}).encode(),
+    "frame.json": json.dumps({"id": dict(enumerate("abcd")), "text": dict(enumerate(DOCUMENTS))}).encode(),
+    "a.feather": feather({"text": DOCUMENTS}),
     "plain.csv": delimited(),
     "excel.csv": BOM + delimited(";", ("ID", " Text "), "\r\n", "sep=;\r\nExport of text, 2027;\r\n\r\n"),
     "tabs.tsv": delimited("\t"),
@@ -111,8 +132,53 @@ def test_a_dialogue_is_its_turns_joined_by_newlines(tmp_path):
     turns = {"turns": [{"speaker": "a", "text": "one"}, {"speaker": "b", "text": "two"}]}
     parts = [{"type": "text", "text": "t"}, {"type": "text", "text": "wo"}]
     messages = {"messages": [{"content": "one"}, {"content": None, "tool_calls": [{}]}, {"content": parts}]}
-    assert read(tmp_path, "a.jsonl", json_lines([turns, messages])) == ["one\ntwo"] * 2
+    share_gpt = {"conversations": [{"from": "human", "value": "one"}, {"from": "gpt", "value": "two"}]}
+    assert read(tmp_path, "a.jsonl", json_lines([turns, messages, share_gpt])) == ["one\ntwo"] * 3
+    for one in (turns, {"turns": ["one", "two"]}, {"id": 1, "text": ["one", "two"]}):
+        assert read(tmp_path, "a.json", json.dumps(one).encode()) == ["one\ntwo"]
     assert read(tmp_path, "a.parquet", parquet({"turns": [turns["turns"]]})) == ["one\ntwo"]
+
+
+@pytest.mark.parametrize(
+    "cells", [['"Hello', "middle", 'bye"'], ['"Hello," he said.', "b"], ['a "word"', '"all of it"'], ['5" nail']]
+)
+def test_quotes_in_a_tsv_file_that_nothing_quoted_are_text(cells, tmp_path):
+    data = "id\ttext\n0\tfirst\n" + "".join(f"{number}\t{cell}\n" for number, cell in enumerate(cells, 1))
+    assert read(tmp_path, "a.tsv", data.encode()) == ["first", *cells]
+
+
+def test_the_format_settles_what_ambiguous_quotes_mean(tmp_path):
+    data = b'text\n"one\ntwo"\n'
+    with pytest.raises(ValueError, match="line 2: its quotes may be quoting"):
+        read(tmp_path, "a.tsv", data)
+    assert read(tmp_path, "a.tsv", data, format="csv") == ["one\ntwo"]
+    assert read(tmp_path, "a.tsv", data, format="plain-tsv") == ['"one', 'two"']
+    assert read(tmp_path, "a.tsv", b'id\ttext\n1\t"a"\n2\t"say ""b"""\n') == ["a", 'say "b"']
+
+
+def test_a_saved_dataset_gives_its_rows_once(tmp_path):
+    import datasets
+
+    datasets.DatasetDict(train=datasets.Dataset.from_list(RECORDS)).save_to_disk(tmp_path, num_shards={"train": 2})
+    datasets.load_from_disk(tmp_path)["train"].map(lambda row: {"more": 1})
+    assert list(tmp_path.glob("train/cache-*.arrow"))
+    assert list(read_documents(tmp_path)) == list(read_documents(tmp_path / "train")) == DOCUMENTS
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.zip", b"PK\x03\x04\0"),
+        ("a.tar.gz", gzip.compress(bytes(999))),
+        ("notes", "a".encode("utf-16")),
+        ("a.xz", b"\xfd7zXZ\0\0"),
+    ],
+)
+def test_a_data_file_in_a_folder_that_cannot_be_read_is_an_error(name, data, tmp_path):
+    (tmp_path / name).write_bytes(data)
+    (tmp_path / "fine.txt").write_text("fine")
+    with pytest.raises(ValueError, match=f"Cannot read .*{name}"):
+        list(read_documents(tmp_path))
 
 
 def test_a_field_is_chosen_by_name_or_path(tmp_path):
@@ -141,6 +207,9 @@ BAD = {
     r"a\.csv.*candidates are: 'title', 'body'": ("a.csv", b"Report\ntitle;body\na;b\n"),
     r"a\.csv, line 4: it has 3 cells": ("a.csv", b'id,text\n1,"a\nb"\n2,c,d\n'),
     r"a\.csv, line 2: a quote is not closed": ("a.csv", b'id,text\n1,"a\n2,b\n'),
+    r"a\.csv.*candidates are: 'kind', 'body'": ("a.csv", b"kind,body\nimage,a\ntext,b\ntext,c\n"),
+    r"a\.csv.*candidates are: 'body'.*line 3": ("a.csv", b"body\na\ntext\nb\n"),
+    r"a\.csv.*there is no field 'text'": ("a.csv", b'id,body\n1,"a\n\ntext\nb"\n'),
     r"more than one field": ("a.csv", b"text,text\na,b\n"),
     r"a\.txt, line 2: not UTF-8": ("a.txt", b"fine\ncaf\xe9\n"),
     r"UTF-16": ("a.txt", "hello".encode("utf-16")),

@@ -78,9 +78,9 @@ def test_the_layer_check_sees_every_form_of_import(source, layer):
 def test_the_tested_oldest_releases_are_the_lower_bounds():
     required = (ROOT / "pyproject.toml").read_text("utf-8").split("dependencies = [")[1].split("]")[0]
     oldest = re.findall(
-        r"^([\w-]+)==([\d.]+?)(?:\.\*)?$", (ROOT / "scripts/oldest.txt").read_text("utf-8"), re.MULTILINE
+        r"^([\w.-]+)==([\d.]+?)(?:\.\*)?$", (ROOT / "scripts/oldest.txt").read_text("utf-8"), re.MULTILINE
     )
-    assert oldest == re.findall(r'"([\w-]+)>=([\d.]+)', required)
+    assert oldest == re.findall(r'"([\w.-]+)>=([\d.]+)', required)
 
 
 @pytest.mark.once

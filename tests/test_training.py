@@ -54,7 +54,7 @@ def test_the_learner_equals_the_plain_one(seed):
 
 def counted(texts, budget=1 << 24):
     counter = counting.Counter(compile_pattern(PATTERNS["gpt2"], RUST), budget)
-    pieces = counter.count_all([texts[at : at + 50] for at in range(0, len(texts), 50)], list)
+    pieces = counter.count_all([(texts[at : at + 50], 1) for at in range(0, len(texts), 50)], list)
     return dict(zip(map(bytes, Ragged(pieces.piece_bytes, pieces.bounds).rows()), pieces.counts.tolist(), strict=True))
 
 

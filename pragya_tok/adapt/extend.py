@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pragya_tok.adapt.diff import GIVEN, Difference, difference
+from pragya_tok.adapt.english import english
 from pragya_tok.adapt.growing import IS_SPLIT, grown
 from pragya_tok.adapt.model_folder import is_same_folder, rewriting
 from pragya_tok.adapt.patterns import cost_of_cuts, with_pattern
 from pragya_tok.adapt.resizing import Rows
-from pragya_tok.adapt.samples import HoldingOut, english
 from pragya_tok.api.tokenizer import Tokenizer
+from pragya_tok.corpus.held_out import HoldingOut
 from pragya_tok.corpus.reading import many_texts
 from pragya_tok.kernel.tables import MAX_TOKENS
 from pragya_tok.runtime.folder.location import Source

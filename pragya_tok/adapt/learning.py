@@ -6,7 +6,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from pragya_tok.corpus.reading import batched
 from pragya_tok.kernel.cutting.automaton import compile_pattern
 from pragya_tok.kinds.editable import Editable, Entry
 from pragya_tok.kinds.ranks import RUST
@@ -30,7 +29,7 @@ _NOTHING, _LETTERS, _SIGNS = range(3)
 def learned_entries(engine: Editable, texts: Iterable[str], wanted: int) -> list[Entry]:
     """The entries that save the most tokens on these texts, for up to `wanted` new ids."""
     counter = Counter(compile_pattern("[^ ]+| +", RUST), _DIGITS * DEFAULT_PIECE_MB << 19)
-    data, bounds, counts = counter.count_all(batched(texts), _Words(engine).written)
+    data, bounds, counts = counter.count_all([(texts, 1)], _Words(engine).written)
     is_word = data[bounds[:-1]] != ord(" ")
     lengths, counts = np.diff(bounds)[is_word] // _DIGITS, counts[is_word]
     symbols = _from_digits(data[data != ord(" ")].view(ID))

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pragya_tok.adapt.diff import Difference, difference
+from pragya_tok.adapt.english import english
 from pragya_tok.adapt.model_folder import is_same_folder, rewriting
 from pragya_tok.adapt.pruning import kept_ids
 from pragya_tok.adapt.resizing import Rows
-from pragya_tok.adapt.samples import HoldingOut, english
 from pragya_tok.api.tokenizer import Tokenizer
+from pragya_tok.corpus.held_out import HoldingOut
 from pragya_tok.runtime.folder.location import Source
 
 ID_MAP = "old_to_new_ids.json"

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from itertools import zip_longest
 
 # Control characters, line separators, the marks that reorder text, and surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,6 +28,10 @@ def complain(text: str) -> None:
     print(visible(text), file=sys.stderr)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def text_from(argument: str | None) -> str:
     """The argument, or else all of standard input. In an ASCII locale, an argument arrives as escaped bytes."""
     if argument is None and sys.stdin.isatty():
@@ -41,11 +46,11 @@ def text_from(argument: str | None) -> str:
 
 def table(rows: list[list[str]], left: int) -> str:
     """The first `left` columns are set to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
     lines = (
         "  ".join(
             cell.ljust(width) if place < left else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+            for place, (cell, width) in enumerate(zip(row, widths, strict=False))
         )
         for row in rows
     )

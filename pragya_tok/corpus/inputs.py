@@ -1,23 +1,34 @@
 """Turn files, folders, globs and `-` into a list of inputs, and open them."""
 
+import codecs
 import glob
 import io
 import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from pragya_tok.runtime.folder.location import Source
+from pragya_tok.corpus.compression import DAMAGE, SUFFIXES, decompressing
+from pragya_tok.runtime.folder.location import Folder, Source
 
 logger = logging.getLogger("pragya_tok")
 
 STDIN = "standard input"
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-_COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
+MAGIC = {b"PAR1": "parquet", b"%PDF": "pdf", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
+UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_DATASET_STATE, _DATASET_SPLITS = "state.json", "dataset_dict.json"
+# Files that hold data in a form that cannot be read. In a folder they are an error, where an image is passed over.
+_UNREADABLE = {
+    *(".zip", ".tar", ".tgz", ".7z", ".rar", ".lz4", ".lz", ".br", ".snappy", ".z", ".warc"),
+    *(".xls", ".xlsx", ".ods", ".doc", ".docx", ".odt", ".epub"),
+    *(".avro", ".orc", ".tfrecord", ".tfrecords", ".mds", ".lance", ".h5", ".hdf5", ".msgpack"),
+    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".pkl", ".pickle", ".npy", ".npz"),
+}
 _FORMATS = {
     **dict.fromkeys([".txt", ".text", ".md", ".markdown", ".rst"], "text"),
     **dict.fromkeys([".jsonl", ".ndjson", ".jsonlines"], "jsonl"),
@@ -27,6 +38,8 @@ _FORMATS = {
     ".tab": "tsv",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".arrow": "arrow",
+    ".feather": "arrow",
     ".pdf": "pdf",
 }
 
@@ -40,7 +53,7 @@ class Input:
     @property
     def named_format(self) -> str | None:
         name = Path(self.label.lower())
-        return _FORMATS.get((name.with_suffix("") if name.suffix in _COMPRESSED_SUFFIXES else name).suffix)
+        return _FORMATS.get((name.with_suffix("") if name.suffix in SUFFIXES else name).suffix)
 
 
 @dataclass(frozen=True)
@@ -53,7 +66,14 @@ class Opened:
 def find_inputs(sources: Source | Iterable[Source], skipping: Path | None = None) -> list[Input]:
     """In the order given; within a folder or glob, in name order. `skipping` is the folder being written to."""
     inputs: dict[Path | str, Input] = {}
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    for path, count in Counter(Path(source).expanduser().resolve() for source in sources).items():
+        if count > 1:
+            raise ValueError(
+                f"{path} is named {count} times, but each file is read once. "
+                f"To count it more in training, name it once and pass --weight FILE={count}."
+            )
+    for source in sources:
         if source == "-":
             inputs[STDIN] = Input(None, STDIN)
             continue
@@ -69,10 +89,17 @@ def find_inputs(sources: Source | Iterable[Source], skipping: Path | None = None
 
 
 def _inside(folder: Path, skipping: Path | None) -> Iterator[Path]:
+    if saved := _dataset_files(folder):
+        yield from saved
+        return
     for path in sorted(folder.iterdir()):
         if skipping and path.resolve() == skipping.resolve():
             continue
-        if path.name.startswith("."):
+        if path.name == _DATASET_SPLITS:
+            logger.warning(
+                "%s holds a dataset's splits, and all are read. Name a split's folder for that alone.", folder
+            )
+        elif path.name.startswith("."):
             logger.warning("Skipped %s, which is hidden. Name it to read it.", path)
         elif path.is_dir():
             if not folder.resolve().is_relative_to(path.resolve()):
@@ -83,12 +110,25 @@ def _inside(folder: Path, skipping: Path | None) -> Iterator[Path]:
             yield path
 
 
+def _dataset_files(folder: Path) -> list[Path]:
+    """Those of a folder that `save_to_disk` wrote. It also holds descriptions, and may hold caches of the same rows."""
+    if not ((folder / _DATASET_STATE).is_file() and (folder / "dataset_info.json").is_file()):
+        return []
+    listed = Folder(folder).read_json(_DATASET_STATE).get("_data_files") or []
+    files = [folder / Path(entry["filename"]).name for entry in listed]
+    if missing := [file for file in files if not file.is_file()]:
+        raise FileNotFoundError(f"No such file: {missing[0]}, which {_DATASET_STATE} lists")
+    return files
+
+
 def _is_binary(path: Path) -> bool:
-    if Input(path, path.name).named_format:
+    """Whether the file is neither text nor data. One that only looks like data is read, and so gives its error."""
+    if Input(path, path.name).named_format or path.suffix.lower() in _UNREADABLE:
         return False
-    with opened(Input(path, str(path))) as file:
+    with suppress(*DAMAGE), opened(Input(path, str(path))) as file:
         head = file.stream.read(4096)
-    return b"\0" in head and not head.startswith(b"PAR1")
+        return b"\0" in head and not file.is_compressed and not head.startswith((*MAGIC, *UTF16_MARKS))
+    return False
 
 
 @contextmanager
@@ -96,12 +136,7 @@ def opened(source: Input) -> Iterator[Opened]:
     with ExitStack() as stack:
         file = stack.enter_context(source.path.open("rb")) if source.path else sys.stdin.buffer
         raw = file if isinstance(file, io.BufferedReader) else io.BufferedReader(cast(io.RawIOBase, file))
-        head = raw.peek(4)
-        codec = next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
-        if codec is None:
-            yield Opened(raw, raw, False)
+        if stream := decompressing(raw):
+            yield Opened(stack.enter_context(io.BufferedReader(cast(io.RawIOBase, stream), 1 << 16)), raw, True)
         else:
-            import pyarrow
-
-            stream = pyarrow.CompressedInputStream(pyarrow.PythonFile(raw, "r"), codec)
-            yield Opened(stack.enter_context(io.BufferedReader(stream, 1 << 16)), raw, True)
+            yield Opened(raw, raw, False)

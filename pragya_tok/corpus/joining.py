@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from tqdm import tqdm
+
 from pragya_tok.corpus.inputs import Input, find_inputs
 from pragya_tok.corpus.options import MAX_RECORD_BYTES, Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
@@ -29,10 +31,14 @@ def texts_in(
 
 def _texts(inputs: Sequence[Input], reading: Reading, progress: bool) -> Iterator[str]:
     with progress_bar("Reading", sum(source.size or 0 for source in inputs) or None, progress) as bar:
-        for source in inputs:
-            for texts, size in read_whole_words(source, reading):
-                yield from texts
-                bar.update(size if source.size else sum(map(len, texts)))
+        yield from texts_of(inputs, reading, bar)
+
+
+def texts_of(inputs: Sequence[Input], reading: Reading, bar: tqdm) -> Iterator[str]:
+    for source in inputs:
+        for texts, size in read_whole_words(source, reading):
+            yield from texts
+            bar.update(size if source.size else sum(map(len, texts)))
 
 
 def _word_end(text: str, start: int) -> int:

@@ -4,15 +4,16 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import BinaryIO
 
 import json_stream
 import orjson
 
-from pragya_tok.corpus.options import MAX_RECORD_BYTES, BadRecordError, Reading, too_long
-from pragya_tok.corpus.records import TEXT, text_key, text_of
+from pragya_tok.corpus.compression import DAMAGE
+from pragya_tok.corpus.options import MAX_RECORD_BYTES, BadRecordError, NotSkippableError, too_long
+from pragya_tok.corpus.records import DIALOGUES, TEXT, Records, text_key
 
 # So many bytes of lines, and their texts, stay in the CPU's cache until they are encoded.
 LINES_BLOCK = 1 << 19
@@ -21,14 +22,13 @@ PARSER_BLOCK = 1 << 12
 _SURROGATE = re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
 
 
-def read_json_lines(stream: BinaryIO, reading: Reading) -> Iterator[list[str]]:
-    first_line = 1
-    while lines := _next_lines(stream, first_line):
-        if not (texts := _plain_texts(lines, reading.field)):
+def read_json_lines(stream: BinaryIO, records: Records) -> Iterator[list[str]]:
+    while lines := _next_lines(stream, records.lines + 1):
+        if not (texts := _plain_texts(lines, records.field)):
             lines = b"".join(lines).splitlines()  # This also knows a lone CR.
-            texts = _line_by_line(lines, reading.field, first_line)
+            texts = _line_by_line(lines, records)
+        records.lines += len(lines)
         yield texts
-        first_line += len(lines)
 
 
 def _next_lines(stream: BinaryIO, first_line: int) -> list[bytes]:
@@ -49,14 +49,16 @@ def _plain_texts(lines: list[bytes], field: str | None) -> list[str] | None:
     return texts if set(map(type, texts)) == {str} else None
 
 
-def _line_by_line(lines: list[bytes], field: str | None, first_line: int) -> list[str]:
-    texts = []
-    for number, line in enumerate(lines, first_line):
+def _line_by_line(lines: list[bytes], records: Records) -> list[str]:
+    texts: list[str] = []
+    for number, line in enumerate(lines, records.lines + 1):
         if line := line.removeprefix(codecs.BOM_UTF8).strip():
             try:
-                texts.append(text_of(_parse(line), field))
+                record = _parse(line)
             except (ValueError, RecursionError) as error:
-                raise BadRecordError(number, _described(error)) from None
+                records.on_bad(BadRecordError(number, _described(error)))
+            else:
+                texts += records.documents(record, number)
     return texts
 
 
@@ -94,42 +96,56 @@ class _Blocks:
                     yield _SURROGATE.sub(lambda found: found[0] if found[1] else r"\ufffd", held + start).encode()
                     held = ""
                 held += quote + end
-        except (ValueError, OSError) as error:
+        except (ValueError, *DAMAGE) as error:
             self.failure = error
             raise
         yield held.encode()
 
 
-def read_json(stream: BinaryIO, reading: Reading) -> Iterator[str]:
-    """An array of records, or one record after another."""
+def read_json(stream: BinaryIO, records: Records) -> Iterator[str]:
+    """An array of records, one record after another, or an object of columns."""
     number = 1
     try:
-        for value in _values(_Blocks(stream)):
-            for record in _unwrapped(value, reading.field):
-                yield text_of(record, reading.field)
+        for value, is_top in _values(_Blocks(stream)):
+            for record in _unwrapped(value, records.field, is_top):
+                yield from records.documents(record, number, "record")
                 number += 1
-    except UnicodeDecodeError:
+    except (UnicodeDecodeError, BadRecordError, NotSkippableError):
         raise
     except ValueError as error:
         raise BadRecordError(number, error, "record") from None
 
 
-def _values(blocks: _Blocks) -> Iterator[object]:
+def _values(blocks: _Blocks) -> Iterator[tuple[object, bool]]:
+    """Each value, and whether it stands at the top of the file, in no array."""
     try:
         for top in json_stream.load_many(blocks):
             for value in top if isinstance(top, json_stream.base.StreamingJSONList) else [top]:
-                yield json_stream.to_standard_types(value)
+                yield json_stream.to_standard_types(value), value is top
                 blocks.record_size = 0
     except (ValueError, OSError, RecursionError) as error:
         raise blocks.failure or ValueError(f"not valid JSON ({error})") from None
 
 
-def _unwrapped(value: object, field: str | None) -> list[object]:
-    """The records in `{"data": [...]}`; any other value is a record itself."""
-    if isinstance(value, dict):
-        try:
-            text_key(list(value), field)
-        except ValueError:
-            lists = [item for item in value.values() if isinstance(item, list) and item and isinstance(item[0], dict)]
-            return lists[0] if len(lists) == 1 else [value]
-    return [value]
+def _unwrapped(value: object, field: str | None, is_top: bool) -> Iterable[object]:
+    """The records in `{"data": [...]}` or in `{"text": [...], "label": [...]}`; any other value is a record itself."""
+    if not isinstance(value, dict):
+        return [value]
+    try:
+        key = text_key(list(value), field)
+    except ValueError:
+        lists = [item for item in value.values() if isinstance(item, list) and item and isinstance(item[0], dict)]
+        return lists[0] if len(lists) == 1 else [value]
+    # pandas writes each column as an object, by the rows' numbers.
+    columns = [
+        [*each.values()] if isinstance(each, dict) and all(map(str.isdecimal, each)) else each
+        for each in value.values()
+    ]
+    if not is_top or not all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return [value]
+    rows = [dict(zip(value, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    # A list of turns is one dialogue, where a column of dialogues is a list of lists.
+    is_one_dialogue = any(
+        isinstance(row[key], dict) or (key in DIALOGUES and isinstance(row[key], str)) for row in rows
+    )
+    return [value] if is_one_dialogue and "." not in (field or "") else rows

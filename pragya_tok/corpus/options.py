@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-FORMATS = ("text", "jsonl", "json", "csv", "tsv", "parquet", "pdf")
+FORMATS = ("text", "jsonl", "json", "csv", "tsv", "plain-tsv", "parquet", "arrow", "pdf")
 SPLITS = ("line", "paragraph")
 MAX_RECORD_BYTES = 256 << 20
 BATCH_BYTES = 4 << 20
@@ -30,6 +30,10 @@ class BadRecordError(ValueError):
     def __init__(self, number: int, cause: object, unit: str = "line") -> None:
         super().__init__(number, str(cause), unit)
         self.number, self.cause, self.unit = number, str(cause), unit
+
+
+class NotSkippableError(ValueError):
+    """It arose at one record, but is no fault of that record's."""
 
 
 def too_long() -> str:

@@ -7,16 +7,19 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
-from pragya_tok.corpus.inputs import Input, Opened, find_inputs, opened
+from pragya_tok.corpus.columns import read_arrow, read_parquet
+from pragya_tok.corpus.compression import DAMAGE
+from pragya_tok.corpus.delimited import read_delimited
+from pragya_tok.corpus.inputs import MAGIC, UTF16_MARKS, Input, Opened, find_inputs, opened
 from pragya_tok.corpus.json_files import read_json, read_json_lines
-from pragya_tok.corpus.options import BATCH_BYTES, BadRecordError, Fragment, Reading
+from pragya_tok.corpus.options import BATCH_BYTES, BadRecordError, Fragment, NotSkippableError, Reading
 from pragya_tok.corpus.prose import read_pdf, read_text
-from pragya_tok.corpus.tables import read_delimited, read_parquet
+from pragya_tok.corpus.records import Records
 from pragya_tok.runtime.folder.location import Source
 
 if TYPE_CHECKING:
@@ -43,14 +46,14 @@ class Documents(NamedTuple):
 
 def format_of(source: Input, file: Opened, reading: Reading) -> str:
     head = file.stream.peek(4096).removeprefix(codecs.BOM_UTF8)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or head[1:8:2] == bytes(4):
+    if head.startswith(UTF16_MARKS) or head[1:8:2] == bytes(4):
         raise ValueError("it is UTF-16. Save it as UTF-8")
     if named := reading.format or source.named_format:
         return named
-    if head.startswith((b"PAR1", b"%PDF")):
-        return "parquet" if head.startswith(b"PAR1") else "pdf"
+    if found := [kind for magic, kind in MAGIC.items() if head.startswith(magic)]:
+        return found[0]
     if b"\0" in head:
-        raise ValueError("it is not text, or any other format that can be read")
+        raise ValueError("it is not text, or any other format that can be read. Unpack or convert it, or leave it out")
     return "json" if _STARTS_AS_JSON.match(head) else "text"
 
 
@@ -59,12 +62,13 @@ def is_json_lines(file: Opened, kind: str) -> bool:
     return kind == "jsonl" or (kind == "json" and bool(re.match(rb'\{"[^\n]*\}\r?\n\{"', file.stream.peek(4096))))
 
 
-def read_part(part: Part, reading: Reading) -> Iterator[Documents]:
+def read_part(part: Part, reading: Reading, records: Records | None = None) -> Generator[Documents, None, None]:
+    records = records or Records(reading.field)
     with naming(part), opened(part.source) as file, ExitStack() as stack:
         kind, done = format_of(part.source, file, reading), 0
         # A row group's share is known only once it has been read.
         follows_file = part.size and not (kind == "parquet" and part.span)
-        for texts in _batches(part, file, kind, reading, stack):
+        for texts in _batches(part, file, kind, reading, records, stack):
             read = file.raw.tell() - (part.span.start if part.span else 0) if follows_file else 0
             size = max(min(read, part.size) - done, 0)
             done += size
@@ -83,30 +87,36 @@ def naming(part: Part) -> Iterator[None]:
         raise ValueError(f"{source.label}, {error.unit} {number}: {error.cause.rstrip('.')}.") from None
     except UnicodeDecodeError:
         raise ValueError(f"{source.label}{_first_bad_line(source)}: not UTF-8 text. Save the file as UTF-8.") from None
-    except (ValueError, OSError) as error:
+    except NotSkippableError:
+        raise
+    except (ValueError, *DAMAGE) as error:
         raise ValueError(f"Cannot read {source.label}: {str(error).rstrip('.')}.") from None
 
 
-def _batches(part: Part, file: Opened, kind: str, reading: Reading, stack: ExitStack) -> Iterator[list[str]]:
+def _batches(
+    part: Part, file: Opened, kind: str, reading: Reading, records: Records, stack: ExitStack
+) -> Iterator[list[str]]:
     stream: BinaryIO = file.stream
     label = part.source.label
-    if kind in ("parquet", "pdf"):
+    if kind in ("parquet", "arrow", "pdf"):
         if file.is_compressed or not stream.seekable():
             stream = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(file.stream, stream)
             stream.seek(0)
-        return batched(
-            read_parquet(stream, reading, part.span) if kind == "parquet" else read_pdf(stream, reading, label)
-        )
+        if kind == "pdf":
+            return batched(read_pdf(stream, reading, label))
+        return batched(read_parquet(stream, records, part.span) if kind == "parquet" else read_arrow(stream, records))
     by_line = is_json_lines(file, kind)
     if part.span is not None:
         stream.seek(part.span.start)
     stream = io.BufferedReader(_Limited(stream, len(part.span) if part.span is not None else sys.maxsize))
     if by_line:
-        return read_json_lines(stream, reading)
+        return read_json_lines(stream, records)
     if kind == "text":
         return batched(read_text(stream, reading, is_file_start=not (part.span and part.span.start)))
-    return batched(read_json(stream, reading) if kind == "json" else read_delimited(stream, reading, label))
+    if kind == "json":
+        return batched(read_json(stream, records))
+    return batched(read_delimited(stream, records, label, kind, is_stated=bool(reading.format)))
 
 
 def many_texts(texts: Iterable[str]) -> Iterable[str]:
@@ -136,7 +146,13 @@ def batched(texts: Iterable[str]) -> Iterator[list[str]]:
 def read_documents(
     files: Source | Iterable[Source], *, field: str | None = None, split: str | None = None, format: str | None = None
 ) -> Iterator[str]:
-    """Each document in some files, folders or globs, as the commands read them."""
+    """Yield each document in some files, folders or globs, as the commands read them.
+
+    `field` is the key or column that holds the text. `split` makes each "line" or "paragraph" of a text file a
+    document. `format`, such as "jsonl", overrides the files' names.
+
+    >>> tok = pragya_tok.train(pragya_tok.read_documents(["corpus", "more/*.jsonl.zst"], field="body"))
+    """
     held: list[str] = []
     for source in find_inputs(files):
         for texts, _ in read_part(Part(source), Reading(field, split, format)):

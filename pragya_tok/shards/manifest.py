@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from pragya_tok.corpus.inputs import STDIN, Input
@@ -12,7 +12,11 @@ from pragya_tok.runtime.validation import Json, as_json, json_field, naming_erro
 from pragya_tok.shards.formats import FORMATS
 
 MANIFEST = "manifest.json"
-VERSION = 1
+VERSION, READABLE_VERSIONS = 2, (1, 2)
+SKIPPED = "skipped.jsonl"
+MASK = ".mask"
+# Each task's validation documents and bad records, which are put together at the end and kept for resuming.
+BY_TASK = ".tasks"
 PARTIAL = ".partial"
 SAMPLE_BYTES = 1 << 16
 
@@ -25,34 +29,79 @@ class Shard:
     tokens: int
     sha256: str
     index_sha256: str
+    mask_sha256: str | None = None  # A shard with no chat has no mask.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task made."""
+
+    shards: list[Shard]
+    held: list[Shard] = field(default_factory=list)  # its validation documents, in BY_TASK
+    skipped: int = 0
+    lines: list[int] = field(default_factory=list)  # by part, which gives a bad record its line in the whole file
 
 
 @dataclass
 class Manifest:
     job: Json  # everything that decides the shards' bytes
-    shards: list[Shard]
+    plan: list[list[int]]  # see `planning.py`; version 1 did not record it
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # by task
+    validation: list[Shard] = field(default_factory=list)
     complete: bool = False
+
+    @property
+    def shards(self) -> list[Shard]:
+        return [shard for _, outcome in sorted(self.outcomes.items()) for shard in outcome.shards]
+
+    @property
+    def skipped(self) -> int:
+        return sum(outcome.skipped for outcome in self.outcomes.values())
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         with naming_errors(folder / MANIFEST):
-            document = parse_json(read_file(folder / MANIFEST))
-            if document.get("version") != VERSION:
-                raise ValueError(f"it is not a shard manifest of version {VERSION}")
+            document: Json = {"validation": [], "tasks": []}
+            document |= parse_json(read_file(folder / MANIFEST))
+            if document.get("version") not in READABLE_VERSIONS:
+                raise ValueError("it is not a shard manifest of a version that this release reads")
             job = json_field(document, "job", dict)
             if json_field(job, "format", str) not in FORMATS or job.get("id_type") not in ("<u2", "<i4", "<u4"):
                 raise ValueError("its format or id type is unknown")
-            return cls(job, list(map(_shard, json_field(document, "shards", list))), document.get("complete") is True)
+            tasks = [task if isinstance(task, dict) else {} for task in json_field(document, "tasks", list)]
+            outcomes = {
+                number: Outcome(
+                    [], _shards(task, "held"), json_field(task, "skipped", int), json_field(task, "lines", list)
+                )
+                for number, task in enumerate(tasks)
+                if "held" in task
+            }
+            for shard in _shards(document, "shards"):
+                outcomes.setdefault(shard.task, Outcome([])).shards.append(shard)
+            plan = [json_field(task, "inputs", list) for task in tasks]
+            return cls(job, plan, outcomes, _shards(document, "validation"), document.get("complete") is True)
 
     def write(self, folder: Path) -> None:
-        shards = sorted(self.shards, key=lambda shard: shard.name)
-        totals = {key: sum(getattr(shard, key) for shard in shards) for key in ("documents", "tokens")}
-        document = {"version": VERSION, "complete": self.complete, **totals, "job": self.job}
+        tasks: list[Json] = [{"inputs": inputs} for inputs in self.plan]
+        for number, outcome in self.outcomes.items():
+            tasks[number] |= {
+                "held": list(map(asdict, outcome.held)),
+                "skipped": outcome.skipped,
+                "lines": outcome.lines,
+            }
+        lists = {"shards": self.shards, "validation": self.validation}
+        totals = {key: sum(getattr(shard, key) for shard in lists["shards"]) for key in ("documents", "tokens")}
+        document = {"version": VERSION, "complete": self.complete, **totals, "skipped": self.skipped, "job": self.job}
+        document |= {key: list(map(asdict, shards)) for key, shards in lists.items()} | {"tasks": tasks}
         with (partial := folder / f".{MANIFEST}{PARTIAL}").open("wb") as file:
-            file.write(as_json(document | {"shards": list(map(asdict, shards))}))
+            file.write(as_json(document))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(folder / MANIFEST)
+
+
+def _shards(document: Json, key: str) -> list[Shard]:
+    return list(map(_shard, json_field(document, key, list)))
 
 
 def _shard(entry: object) -> Shard:
@@ -68,6 +117,7 @@ def _shard(entry: object) -> Shard:
         counts[2],
         json_field(entry, "sha256", str),
         json_field(entry, "index_sha256", str),
+        json_field(entry, "mask_sha256", str) if entry.get("mask_sha256") else None,
     )
 
 

@@ -3,11 +3,11 @@
 import os
 import socket
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from types import ModuleType
 
-from pragya_tok.shards.manifest import Shard
+from pragya_tok.shards.manifest import Outcome
 from pragya_tok.shards.worker import Job, Report, Task, run_task
 
 RETRIES = 5
@@ -26,6 +26,17 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def _on_loopback(ray: ModuleType) -> Iterator[None]:
+    """Ray reads this setting from the environment as it is imported, which the caller's program may have done."""
+    constants = ray._private.ray_constants
+    before, constants.ENABLE_RAY_CLUSTER = constants.ENABLE_RAY_CLUSTER, False
+    try:
+        yield
+    finally:
+        constants.ENABLE_RAY_CLUSTER = before
+
+
+@contextmanager
 def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
     """`local` starts a cluster on loopback that makes no outside request."""
     with socket.socket() as closed:
@@ -41,7 +52,8 @@ def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
                 import ray
             except ImportError:
                 raise OSError('--ray needs Ray. In the checkout, run: pip install ".[ray]"') from None
-            ray.init(address, logging_level="ERROR", **options)
+            with _on_loopback(ray) if address == "local" else nullcontext():
+                ray.init(address, logging_level="ERROR", **options)
         try:
             yield ray
         finally:
@@ -50,7 +62,7 @@ def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
 
 def run_on_ray(
     address: str, job: Job, tasks: list[Task], workers: int | None, report: Report
-) -> Generator[tuple[Task, list[Shard]], None, None]:
+) -> Generator[tuple[Task, Outcome], None, None]:
     with connected(address, workers) as ray:
         remote, shared = ray.remote(num_cpus=1, max_retries=RETRIES)(_run), ray.put(job)
         waiting = iter(tasks)
@@ -63,7 +75,7 @@ def run_on_ray(
                 return
             (done,), _ = ray.wait(list(running))
             try:
-                shards = ray.get(done)
+                outcome = ray.get(done)
             except ray.exceptions.RayError as error:
                 cause = getattr(error, "cause", None)
                 if isinstance(cause, ValueError | OSError):
@@ -72,13 +84,13 @@ def run_on_ray(
                     f"Ray failed: {str(cause or error).strip().splitlines()[0]} Run the same command to resume."
                 ) from None
             task = running.pop(done)
-            report(task.size, 0 if shards == task.recorded else sum(shard.tokens for shard in shards))
-            yield task, shards
+            report(task.size, 0 if outcome == task.recorded else sum(shard.tokens for shard in outcome.shards))
+            yield task, outcome
 
 
-def _run(job: Job, task: Task) -> list[Shard]:
-    if not job.out.is_dir():
+def _run(job: Job, task: Task) -> Outcome:
+    if not job.place.folder.is_dir():
         raise OSError(
-            f"A Ray worker cannot see {job.out}. Put the inputs and the output on storage that all nodes share."
+            f"A Ray worker cannot see {job.place.folder}. Put the inputs and OUT on storage that all nodes share."
         )
     return run_task(job, task)

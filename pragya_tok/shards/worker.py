@@ -1,12 +1,12 @@
 """Run one task: read its parts, encode them, and write its shards."""
 
 import hashlib
-import os
+import json
 import pickle
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Semaphore
@@ -15,15 +15,18 @@ import numpy as np
 
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.joining import recut
-from pragya_tok.corpus.options import Fragment, Reading
+from pragya_tok.corpus.options import BadRecordError, Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
-from pragya_tok.runtime.ragged import Array, Ragged, gather
+from pragya_tok.corpus.records import Records
+from pragya_tok.runtime.chat.marked_text import ProtectedText
+from pragya_tok.runtime.ragged import Array, gather, running_total
 from pragya_tok.runtime.threads import using_threads
-from pragya_tok.shards.formats import Format
-from pragya_tok.shards.manifest import PARTIAL, Shard, file_hash
+from pragya_tok.shards.chats import Chats, encode_with_masks, own_text
+from pragya_tok.shards.manifest import BY_TASK, PARTIAL, Outcome
+from pragya_tok.shards.writing import Place, Run, Writer, put_in_place
 
-# A task that cannot be divided, such as one huge compressed file, starts a further shard past either of these.
-SHARD_TOKENS, SHARD_DOCUMENTS = 1 << 30, 1 << 22
+# In characters. A document's side of the split has to be known before all of a very long one has been read.
+HASHED_START = 1 << 15
 
 Report = Callable[[int, int], None]
 
@@ -31,12 +34,13 @@ Report = Callable[[int, int], None]
 class Shared:
     """A tokenizer that is pickled only once, and that another process builds only once."""
 
-    def __init__(self, tok: Tokenizer) -> None:
-        self.tok = tok
+    def __init__(self, tok: Tokenizer, chats: str, date: str | None) -> None:
+        self.tok, self.masks, self._arguments = tok, chats == "masked", (tok, chats, date)
+        self.chats = None if chats == "joined" else Chats(tok, self.masks, date)
 
     @cached_property
     def _pickled(self) -> bytes:
-        return pickle.dumps(self.tok)
+        return pickle.dumps(self._arguments)
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Shared"], tuple[bytes]]:
         return _unpickled, (self._pickled,)
@@ -44,7 +48,7 @@ class Shared:
 
 @lru_cache(1)
 def _unpickled(data: bytes) -> Shared:
-    return Shared(pickle.loads(data))
+    return Shared(*pickle.loads(data))
 
 
 @dataclass(frozen=True)
@@ -56,17 +60,25 @@ class Job:
     boundary_id: int
     boundary_first: bool
     reading: Reading
-    layout: Format
-    id_type: str
-    out: Path
+    place: Place
+    validation: float
+    skips_bad: bool
     threads: int = 1
+
+    @property
+    def by_task(self) -> Place:
+        return replace(self.place, folder=self.place.folder / BY_TASK)
+
+    def skipped_path(self, task: int) -> Path:
+        """A line for each bad record: its part's number, what it is counted in, its number in the part, the cause."""
+        return self.by_task.folder / f"skipped-{task:06}.jsonl"
 
 
 @dataclass(frozen=True)
 class Task:
     number: int
     parts: list[Part]
-    recorded: list[Shard]  # what an earlier run made of it
+    recorded: Outcome | None  # what an earlier run made of it
 
     @property
     def size(self) -> int:
@@ -74,109 +86,112 @@ class Task:
 
 
 def run_task(
-    job: Job,
-    task: Task,
-    report: Report = lambda size, tokens: None,
-    core: Semaphore | None = None,
-) -> list[Shard]:
+    job: Job, task: Task, report: Report = lambda size, tokens: None, core: Semaphore | None = None
+) -> Outcome:
     """`report` hears of each batch's bytes and tokens. `core` is held while there is work for the CPU."""
     with ExitStack() as files:
         with core or nullcontext(), using_threads(job.threads):
-            if task.recorded and all(_is_whole(job, shard) for shard in task.recorded):
+            if task.recorded and _is_whole(job, task.number, task.recorded):
                 report(task.size, 0)
                 return task.recorded
-            writers = _write(job, task, report, files)
-        return [writer.commit() for writer in writers]
+            reader = files.enter_context(_Reader(job, task))
+            places = (job.place, "shard"), (job.by_task, "held")
+            writers = [files.enter_context(Writer(at, f"{name}-{task.number:06}", task.number)) for at, name in places]
+            _write(job, reader.batches(), writers, report)
+        return Outcome(writers[0].commit(), writers[1].commit(), reader.commit(), reader.lines)
 
 
-def _write(job: Job, task: Task, report: Report, files: ExitStack) -> list["_Writer"]:
-    tok, writer, is_open = job.shared.tok, None, False
-    writers: list[_Writer] = []
-    for texts, size in _batches(job, task, tok):
-        tokens = 0
-        if texts:
-            if not writer:
-                writers.append(writer := files.enter_context(_Writer(job, task.number, len(writers))))
-            goes_on = isinstance(texts[-1], Fragment)
-            encoded = tok.encode_documents(texts, allow_special=job.allow_special)
-            tokens, is_open = writer.add(*_bounded(job, encoded, is_open, goes_on)), goes_on
-            if not is_open and (writer.tokens >= SHARD_TOKENS or writer.documents >= SHARD_DOCUMENTS):
-                writer.finish()
-                writer = None
-        report(size, tokens)
-    if writer:
-        writer.finish()
-    return writers
+def _is_whole(job: Job, task: int, outcome: Outcome) -> bool:
+    has_list = not outcome.skipped or job.skipped_path(task).is_file()
+    return has_list and all(map(job.place.is_whole, outcome.shards)) and all(map(job.by_task.is_whole, outcome.held))
 
 
-def _batches(job: Job, task: Task, tok: Tokenizer) -> Iterator[Documents]:
-    for part in task.parts:
-        yield from recut(read_part(part, job.reading), tok.engine.safe_cut, part.source.label)
+class _Reader:
+    """A task's documents, and the list of the bad records that it passed over."""
 
+    def __init__(self, job: Job, task: Task) -> None:
+        self._job, self._task, self._skipped = job, task, 0
+        self._partial = job.by_task.folder / f".{uuid.uuid4().hex}{PARTIAL}"
+        self._list = self._partial.open("w", encoding="ascii") if job.skips_bad else None
+        self.lines: list[int] = []
 
-def _bounded(job: Job, encoded: Ragged, continues: bool, goes_on: bool) -> tuple[Array, Array]:
-    """The ids with their boundary tokens, and where documents end. The first text may continue one, the last go on."""
-    ends = encoded.offsets[1 : len(encoded.offsets) - goes_on]
-    places = encoded.offsets[continues:-1] if job.boundary_first else ends
-    shifts = np.arange(1, len(ends) + 1) - (job.boundary_first and continues)
-    # Runs of text and single boundary tokens take turns.
-    pool = np.concatenate([encoded.ids, [job.boundary_id]], dtype=job.id_type, casting="unsafe")
-    starts, lengths = np.full(2 * len(places) + 1, len(encoded.ids)), np.ones(2 * len(places) + 1, np.int64)
-    starts[::2], lengths[::2] = np.append(0, places), np.diff(places, prepend=0, append=len(encoded.ids))
-    return gather(pool, starts, lengths), ends + shifts
-
-
-def _is_whole(job: Job, shard: Shard) -> bool:
-    hashes = {f"{shard.name}.bin": shard.sha256, shard.name + job.layout.index_suffix: shard.index_sha256}
-    return all((job.out / name).is_file() and file_hash(job.out / name) == digest for name, digest in hashes.items())
-
-
-class _Writer:
-    """One shard. Its files get their names only once they are whole and on disk."""
-
-    def __init__(self, job: Job, task: int, number: int) -> None:
-        self._job, self._task, self._name = job, task, f"shard-{task:06}-{number:03}"
-        self._partials = [job.out / f".{uuid.uuid4().hex}{PARTIAL}" for _ in range(2)]
-        self._file = self._partials[0].open("wb")
-        self._file.write(bytes(job.layout.header_size))
-        # A header holds the count of ids, so a file that has one is hashed once it is whole.
-        self._digest = None if job.layout.header_size else hashlib.sha256()
-        self._ends = [np.zeros(1, np.int64)]
-        self.tokens = self.documents = 0
-
-    def __enter__(self) -> "_Writer":
+    def __enter__(self) -> "_Reader":
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            self._file.close()
-        finally:
-            for path in self._partials:
-                path.unlink(missing_ok=True)
+        if self._list:
+            self._partial.unlink(missing_ok=True)
+            self._list.close()
 
-    def add(self, ids: Array, ends: Array) -> int:
-        self._file.write(ids.data)
-        if self._digest:
-            self._digest.update(ids.data)
-        self._ends.append(ends + self.tokens)
-        self.tokens, self.documents = self.tokens + len(ids), self.documents + len(ends)
-        return len(ids)
+    def batches(self) -> Iterator[Documents]:
+        shared, reading = self._job.shared, self._job.reading
+        for part in self._task.parts:
+            records = Records(reading.field, self._on_bad, shared.chats.render if shared.chats else None)
+            if part.span != range(0):
+                yield from recut(read_part(part, reading, records), shared.tok.engine.safe_cut, part.source.label)
+            self.lines.append(records.lines)
 
-    def finish(self) -> None:
-        job = self._job
-        index = job.layout.index(job.id_type, np.concatenate(self._ends))
-        self._ends.clear()
-        with self._file:
-            self._file.seek(0)
-            self._file.write(job.layout.header(job.id_type, self.tokens))
-        self._partials[1].write_bytes(index)
-        digest = self._digest.hexdigest() if self._digest else file_hash(self._partials[0])
-        self._hashes = digest, hashlib.sha256(index).hexdigest()
+    def _on_bad(self, error: BadRecordError) -> None:
+        if not self._list:
+            advice = "Mend it and run the same command, or pass --skip-bad"
+            raise BadRecordError(error.number, f"{error.cause.rstrip('.')}. {advice}", error.unit) from None
+        print(json.dumps([len(self.lines), error.unit, error.number, error.cause]), file=self._list)
+        self._skipped += 1
 
-    def commit(self) -> Shard:
-        job = self._job
-        for partial, suffix in zip(self._partials[::-1], (job.layout.index_suffix, ".bin"), strict=True):
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
-            partial.replace(job.out / (self._name + suffix))
-        return Shard(self._name, self._task, self.documents, self.tokens, *self._hashes)
+    def commit(self) -> int:
+        if self._list and self._skipped:
+            self._list.close()
+            put_in_place(self._partial, self._job.skipped_path(self._task.number))
+        else:
+            self._job.skipped_path(self._task.number).unlink(missing_ok=True)
+        return self._skipped
+
+
+def _write(job: Job, batches: Iterator[Documents], writers: list[Writer], report: Report) -> None:
+    """`writers` are for the documents to train on, and for those that are held out."""
+    open_side: bool | None = None  # whether the document that the last batch left unfinished is held out
+    for texts, size in batches:
+        tokens, groups = 0, {False: texts}
+        if job.validation and texts:
+            sides = [_is_held(text, job.validation) for text in texts]
+            sides[0] = sides[0] if open_side is None else open_side
+            groups = {
+                side: [text for text, its in zip(texts, sides, strict=True) if its == side] for side in set(sides)
+            }
+        was_open, open_side = open_side, None if texts else open_side
+        for side, group in groups.items():
+            if group:
+                goes_on = isinstance(group[-1], Fragment)
+                writers[side].add(run := _encoded(job, group, was_open == side, goes_on))
+                tokens, open_side = tokens + len(run.ids), side if goes_on else open_side
+        report(size, tokens)
+    for writer in writers:
+        writer.finish()
+
+
+def _is_held(document: str, fraction: float) -> bool:
+    digest = hashlib.sha256(own_text(document)[:HASHED_START].encode(errors="surrogatepass")).digest()
+    return int.from_bytes(digest[:8], "big") < fraction * (1 << 64)
+
+
+def _encoded(job: Job, texts: list[str], continues: bool, goes_on: bool) -> Run:
+    """With their boundary tokens; a chat has only what its template writes. The first text may continue a document."""
+    tok, mask = job.shared.tok, None
+    is_bounded = np.array([type(text) is not ProtectedText for text in texts])
+    if job.shared.masks and not is_bounded.all():
+        encoded, mask = encode_with_masks(tok, texts, tok.control(job.allow_special))
+    else:
+        encoded = tok.encode_documents(texts, allow_special=job.allow_special)
+    is_bounded[0 if job.boundary_first else -1] &= not (continues if job.boundary_first else goes_on)
+    places = (encoded.offsets[:-1] if job.boundary_first else encoded.offsets[1:])[is_bounded]
+    ends = running_total(encoded.lengths + is_bounded)[1 : len(texts) + 1 - goes_on]
+    ids = _inserted(encoded.ids, places, job.boundary_id, job.place.id_type)
+    return Run(ids, ends, None if mask is None else _inserted(mask, places, True, "bool"))
+
+
+def _inserted(values: Array, places: Array, value: int, dtype: str) -> Array:
+    """As `np.insert` does, in a fraction of the time: runs of the values and the single value take turns."""
+    pool = np.concatenate([values, [value]], dtype=dtype, casting="unsafe")
+    starts, lengths = np.full(2 * len(places) + 1, len(values)), np.ones(2 * len(places) + 1, np.int64)
+    starts[::2], lengths[::2] = np.append(0, places), np.diff(places, prepend=0, append=len(values))
+    return gather(pool, starts, lengths)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pragya_tok.corpus.reading import batched
 from pragya_tok.kernel.cutting.automaton import Automaton
 from pragya_tok.kernel.cutting.splitter import BacktrackingError
 from pragya_tok.kernel.structs import SLACK, table_of_zeros
@@ -31,6 +32,8 @@ logger = logging.getLogger("pragya_tok")
 # A piece costs about as much memory as this many of its bytes do.
 PIECE_COST = 8
 OVERRUN = 1.5
+
+Prepare = Callable[[Sequence[str]], Sequence[str]]
 
 
 class Pieces(NamedTuple):
@@ -62,16 +65,19 @@ class Counter:
         self._counts = Counts(_slots(1 << 17), np.zeros(1 << 23, np.uint8), self._state)
         self._has_dropped = False
 
-    def count_all(self, batches: Iterable[Sequence[str]], prepare: Callable[[Sequence[str]], Sequence[str]]) -> Pieces:
-        """One thread counts a batch while this one reads the next, so the order, and the result, never vary."""
+    def count_all(self, groups: Iterable[tuple[Iterable[str], int]], prepare: Prepare) -> Pieces:
+        """Each group is some texts, and how many times they count.
+
+        One thread counts a batch while this one reads the next, so the order, and the result, never vary.
+        """
         with ThreadPoolExecutor(1) as pool:
             counting: Future[None] | None = None
-            for batch in batches:
+            for batch, times in ((batch, times) for texts, times in groups for batch in batched(texts)):
                 parts = to_utf8(prepare(batch))
                 packed = b"".join([*parts, bytes(SLACK)]), running_total(map(len, parts))
                 if counting:
                     counting.result()
-                counting = pool.submit(self._count, *packed)
+                counting = pool.submit(self._count, *packed, times)
             if counting:
                 counting.result()
         if self._weight() > self._budget or self._has_dropped:
@@ -82,9 +88,9 @@ class Counter:
     def _weight(self) -> int:
         return int(self._state[USED] + PIECE_COST * self._state[PIECES])
 
-    def _count(self, text: bytes, bounds: Array) -> None:
+    def _count(self, text: bytes, bounds: Array, times: int) -> None:
         self._state[ROW:] = 0
-        while (status := count_pieces(self._splitter, self._counts, text, bounds, self._block)) == FULL:
+        while (status := count_pieces(self._splitter, self._counts, text, bounds, self._block, times)) == FULL:
             slots, piece_bytes = len(self._counts.slots), self._counts.piece_bytes
             if self._state[USED] + len(text) > len(piece_bytes):
                 grown = np.zeros(2 * (self._state[USED] + len(text)), np.uint8)

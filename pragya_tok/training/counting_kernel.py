@@ -61,17 +61,17 @@ def _add(counts: Counts, text: Bytes, start: int, length: int, times: int) -> No
 
 
 @step
-def _add_in_parts(counts: Counts, text: Bytes, start: int, stop: int) -> None:
+def _add_in_parts(counts: Counts, text: Bytes, start: int, stop: int, times: int) -> None:
     while start < stop:
         cut = min(stop, start + LONGEST_PIECE)
         while cut < stop and text[cut] & 0xC0 == 0x80:
             cut -= 1
-        _add(counts, text, start, cut - start, 1)
+        _add(counts, text, start, cut - start, times)
         start = cut
 
 
 @inlined
-def _count_block(counts: Counts, text: Bytes, block: Record, count: int) -> None:
+def _count_block(counts: Counts, text: Bytes, block: Record, count: int, times: int) -> None:
     words = counts.slots.reshape(-1)
     for piece in range(count):
         low, high = key_of(text, block.edge[piece], block.edge[piece + 1] - block.edge[piece])
@@ -82,14 +82,14 @@ def _count_block(counts: Counts, text: Bytes, block: Record, count: int) -> None
         at, low, high = block.bucket[piece], block.low[piece], block.high[piece]
         # Most pieces are short, known, and in their home slot.
         if words[unsigned(at + LOW)] == low and words[unsigned(at + HIGH)] == high and not is_hashed(low):
-            words[unsigned(at + COUNT)] += 1
+            words[unsigned(at + COUNT)] += times
         else:
-            _add_in_parts(counts, text, block.edge[piece], block.edge[piece + 1])
+            _add_in_parts(counts, text, block.edge[piece], block.edge[piece + 1], times)
 
 
 @compiled
-def count_pieces(splitter: Splitter, counts: Counts, text: Bytes, bounds: Array, block: Record) -> int:
-    """Go on from ROW and AT. Returns DONE, BACKTRACKS, or FULL if the tables need more room first."""
+def count_pieces(splitter: Splitter, counts: Counts, text: Bytes, bounds: Array, block: Record, times: int) -> int:
+    """Count each piece `times`, going on from ROW and AT. Returns DONE, BACKTRACKS, or FULL if more room is needed."""
     state, edges = counts.state, block.edge
     while state[ROW] < len(bounds) - 1:
         end = bounds[state[ROW] + 1]
@@ -103,7 +103,7 @@ def count_pieces(splitter: Splitter, counts: Counts, text: Bytes, bounds: Array,
             state[AT], state[RESCANNED] = at, state[RESCANNED] + rescanned
             if state[RESCANNED] > RESCANS_PER_BYTE * len(text) + FREE_RESCANS:
                 return BACKTRACKS
-            _count_block(counts, text, block, count)
+            _count_block(counts, text, block, count, times)
         state[ROW] += 1
     return DONE
 

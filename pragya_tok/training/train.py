@@ -1,14 +1,15 @@
 """`pragya_tok.train`."""
 
 import logging
+import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import regex
 
 from pragya_tok.api.tokenizer import SPEAKER_TOKENS, Tokenizer
-from pragya_tok.corpus.reading import batched, many_texts
+from pragya_tok.corpus.reading import many_texts
 from pragya_tok.formats.llama_cpp_patterns import why_not_in_llama_cpp
 from pragya_tok.formats.patterns import DEFAULT_PATTERN, resolve_pattern
 from pragya_tok.kernel.cutting.automaton import Automaton, compile_pattern
@@ -24,13 +25,13 @@ from pragya_tok.runtime.settings import FRAMINGS, Settings, default_side
 from pragya_tok.runtime.unicode import well_formed
 from pragya_tok.runtime.validation import check_token_strings, one_or_many
 from pragya_tok.training.builders import BUILDERS, room_for_merges
-from pragya_tok.training.counting import Counter
+from pragya_tok.training.counting import Counter, Prepare
 from pragya_tok.training.presets import DEFAULT_PIECE_MB, PRESETS, Preset
 
 MAX_PIECE_MB = 512
 # SentencePiece splits nothing when it encodes, so a word has to be learned with all the spaces before it.
 SENTENCEPIECE_WORDS = r" *[\p{L}\p{M}]+| *\p{N}+| *[^\s\p{L}\p{M}\p{N}]+| +|\s"
-Prepare = Callable[[Sequence[str]], Sequence[str]]
+WEIGHTS = 0.001, 1000
 
 
 def train(
@@ -41,13 +42,20 @@ def train(
     special_tokens: Iterable[str] = (),
     speaker_tokens: bool = False,
     *,
+    weighted: Iterable[tuple[Iterable[str], float]] = (),
     piece_mb: int = DEFAULT_PIECE_MB,
 ) -> Tokenizer:
     """Learn a tokenizer from any iterable of documents. The same texts and arguments always give the same one.
 
-    `vocab_size` counts the special tokens. `piece_mb` caps the distinct pieces that are kept, and with them the memory.
+    `preset` chooses the kind of vocabulary, its special tokens and its default size. `vocab_size` counts the special
+    tokens. `pattern` is a regex, or the name of one, that cuts text into pieces; no token spans two. `special_tokens`
+    follow the preset's own, and `speaker_tokens` adds `[SELF]` and `[OTHER]`. `weighted` is further documents, as pairs
+    of texts and a weight: how many times they count. `piece_mb` caps the distinct pieces, and with them the memory.
+
+    >>> tok = pragya_tok.train(english, "chat", vocab_size=50_000, weighted=[(hindi, 5)])
+    >>> tok.save("my-tokenizer")
     """
-    texts = many_texts(texts)
+    groups = _whole_weights([(texts, 1), *weighted])
     if preset not in PRESETS:
         raise ValueError(f"{preset!r} is not a preset. Use one of: {', '.join(PRESETS)}.")
     chosen = PRESETS[preset]
@@ -66,7 +74,7 @@ def train(
     # SentencePiece takes about twice the memory for the same pieces.
     budget = (piece_mb << 20) // (2 if chosen.kind == "sentencepiece" else 1)
     remove = _remover([*specials, END_OF_WORD] if chosen.kind == "word-bpe" else specials)
-    pieces = Counter(automaton, budget).count_all(batched(texts), lambda batch: prepare(remove(batch)))
+    pieces = Counter(automaton, budget).count_all(groups, lambda batch: prepare(remove(batch)))
     if not len(pieces.counts):
         raise ValueError("There is no text to train on.")
     engine = BUILDERS[chosen.kind](pieces, size, specials, pattern)
@@ -79,6 +87,15 @@ def train(
     return Tokenizer(
         engine, replace(settings, writes_meta=chosen.writes_meta, padding_side=default_side(settings.framing))
     )
+
+
+def _whole_weights(groups: list[tuple[Iterable[str], float]]) -> list[tuple[Iterable[str], int]]:
+    """Counts are whole numbers, so weights such as 1 and 0.5 become 2 and 1."""
+    if wrong := [weight for _, weight in groups if not WEIGHTS[0] <= weight <= WEIGHTS[1]]:
+        raise ValueError(f"A weight cannot be {wrong[0]}. Give one from {WEIGHTS[0]} to {WEIGHTS[1]}.")
+    thousandths = [round(1000 * weight) for _, weight in groups]
+    unit = math.gcd(*thousandths)
+    return [(many_texts(texts), count // unit) for (texts, _), count in zip(groups, thousandths, strict=True)]
 
 
 def _say_if_not_in_llama_cpp(preset: Preset, pattern: str) -> None:
