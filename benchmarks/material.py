@@ -14,7 +14,7 @@ from pragya_tok.folder.bundling import bundled_code
 from pragya_tok.formats.to_ranks import to_ranks
 from pragya_tok.kinds.export_parts import split_into_bytes
 from pragya_tok.kinds.registry import KINDS
-from tests.downloads import deepseek_folder, mistral_file, package_files
+from tests.downloads import chat_templates, deepseek_folder, mistral_file, package_files
 
 HUB = {
     "GPT-2": "openai-community/gpt2",
@@ -56,8 +56,8 @@ def _load(name, corpus):
     if name.startswith("Mistral v1"):
         tok = pragya_tok.load(mistral_file("model.v1"))
         return tok if name.endswith(".model") else tok.with_export(tok.export().encode())
-    if name == "chat preset":
-        return pragya_tok.train(documents(corpus), "chat")
+    if name == "SmolLM2 with masks":
+        return pragya_tok.load(HUB["SmolLM2"]).with_settings(chat_template=chat_templates()["smollm2_training"])
     if name == "word BPE":
         return pragya_tok.train(documents(corpus), "document", 8192)
     if name == "GPT-2 ranks":
@@ -101,11 +101,11 @@ def held_out(texts, work):
     return [_write(work / f"{name}.jsonl", part) for name, part in parts.items()]
 
 
-def chats(sources, path):
+def chats(source, path):
     """Each document as a chat, in turns of 600 characters."""
     if not path.exists():
         with (partial := path.with_suffix(".partial")).open("w", encoding="utf-8") as file:
-            for text in (text for source in sources for text in documents(source)):
+            for text in documents(source):
                 turns = [text[at : at + 600] for at in range(0, len(text), 600)]
                 messages = [{"role": ("user", "assistant")[n % 2], "content": turn} for n, turn in enumerate(turns)]
                 if len(messages) > 1:

@@ -209,8 +209,10 @@ def sharding(corpora, repeats):
 
 
 def sharding_chats(corpora, repeats):
-    corpus, folder = material.chats(corpora, WORK / "chats.jsonl"), material.vocabulary("chat preset", WORK, corpora[0])
-    race_to_shards("Chat shards with masks", corpus, folder, {"datasets.map": "datasets_chats"}, repeats)
+    folder = material.vocabulary("SmolLM2 with masks", WORK, corpora[0])
+    for size in (10**8, 5 * 10**8):
+        corpus = material.chats(material.enlarged(corpora, size, WORK / f"{size}.jsonl"), WORK / f"chats-{size}.jsonl")
+        race_to_shards("Chat shards with masks", corpus, folder, {"datasets.map": "datasets_chats"}, repeats)
 
 
 def sharding_tenfold(corpora, repeats):

@@ -135,5 +135,11 @@ def test_compare_measures_each_tokenizer_on_each_file(cli, tmp_path):
     }
     assert expected.items() <= by_bytes.items()
     assert (by_words["unknown_tokens"], by_words["exact_round_trips"], empty["bytes_per_token"]) == (1, 1, None)
-    assert "2 of 2" in cli(*arguments, "--plot", tmp_path / "chart.png").out
+    rows = [
+        re.split(r"\s{2,}", line.strip()) for line in cli(*arguments, "--plot", tmp_path / "chart.png").out.splitlines()
+    ]
+    assert rows[0] == ["byte", str(GOLDEN / "document")]
+    assert ["vocabulary size", "260", f"{by_words['vocab_size']:,}"] in rows
+    assert ["total", "1.00", f"{by_words['bytes_per_token']:.2f}"] in rows
+    assert ["exact round trips", "2 of 2", "1 of 2"] in rows
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")

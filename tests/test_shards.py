@@ -19,12 +19,15 @@ import pytest
 
 import pragya_tok
 from pragya_tok.corpus import prose as prose_files
-from pragya_tok.shards import processes, worker
+from pragya_tok.shards import processes, writing
 from pragya_tok.shards.formats import FORMATS
 from tests.conftest import core_of
-from tests.material import edit_json, lists, prose, reference, snapshot, write_lines
+from tests.material import TEMPLATE, edit_json, lists, prose, reference, snapshot, write_lines
 
 DOCUMENTS = [*prose(), "", "spells <|bos|> and <|user_end|>"]
+CHATS = [
+    [{"role": "user", "content": text[:99]}, {"role": "assistant", "content": text[:200]}] for text in prose()[:20]
+]
 SMALL = ("--shard-mb", 0.1)
 
 
@@ -121,7 +124,8 @@ def test_nothing_wraps_around_past_two_gigabytes():
 
 
 def test_every_kind_of_input_keeps_its_order(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(worker, "SHARD_DOCUMENTS", 1)
+    monkeypatch.setattr(writing, "SHARD_DOCUMENTS", 1)
+    monkeypatch.setattr(writing, "FEWEST_TOKENS", 1)
     (tmp_path / "in").mkdir()
     paragraphs = [" ".join(text.split()) + "\nsecond line" for text in prose()]
     (tmp_path / "in/a.txt").write_bytes("\n\n".join(paragraphs).replace("\n", "\r\n").encode("utf-8-sig"))
@@ -159,16 +163,18 @@ def test_any_number_of_workers_gives_the_same_bytes(corpus, cli, tmp_path, monke
 
 def test_a_full_disk_leaves_no_partial_shard_and_the_same_command_resumes(corpus, cli, tmp_path, monkeypatch):
     cli("tokenize", corpus, "--out", tmp_path / "whole", *SMALL)
-    out, add, calls = tmp_path / "out", worker._Writer.add, iter(range(999))
+    out, add = tmp_path / "out", writing.Writer.add
 
-    def filling(self, ids, ends):
-        add(self, ids[:5], ends)
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def filling(self, run):
+        add(self, run)
+        if len(list(out.glob("*.bin"))) >= 2:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        time.sleep(0.05)  # The tasks before it get to the disk.
 
     with monkeypatch.context() as patched:
-        patched.setattr(worker._Writer, "add", lambda *arguments: (filling if next(calls) == 3 else add)(*arguments))
-        assert "No space" in cli("tokenize", corpus, "--out", out, *SMALL, fails=True).err
-    assert {name: data for name, data in snapshot(out).items() if "shard" in name}.items() < snapshot(
+        patched.setattr(writing.Writer, "add", filling)
+        assert "No space" in cli("tokenize", corpus, "--out", out, *SMALL, "--workers", 1, fails=True).err
+    assert {name: data for name, data in snapshot(out).items() if name.startswith("shard")}.items() < snapshot(
         tmp_path / "whole"
     ).items()
     with pytest.raises(ValueError, match="unfinished"):
@@ -180,23 +186,26 @@ def test_a_full_disk_leaves_no_partial_shard_and_the_same_command_resumes(corpus
     assert (snapshot(out), first.stat().st_ino) == (snapshot(tmp_path / "whole"), kept)
 
 
-def test_changed_inputs_or_settings_are_refused(corpus, cli, tmp_path):
+def test_other_inputs_or_settings_are_refused(corpus, cli, tmp_path):
     cli("tokenize", corpus, "--out", out := tmp_path / "out")
     before = snapshot(out)
     assert "tokenizer has changed" in cli("tokenize", corpus, "--out", out, "-t", "byte", fails=True).err
     assert "format has changed" in cli("tokenize", corpus, "--out", out, "--format", "llmc", fails=True).err
-    corpus.write_text(corpus.read_text().replace("spells", "smells"))
-    assert "inputs have changed" in cli("tokenize", corpus, "--out", out, fails=True).err
+    more = write_lines(tmp_path / "more.jsonl", ["more"])
+    assert "inputs have changed" in cli("tokenize", corpus, more, "--out", out, fails=True).err
     assert snapshot(out) == before
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """A corpus that takes a few seconds, and the folder that an undisturbed run makes of it."""
+    """Chats, texts and bad records that take a few seconds, and the folder that an undisturbed run makes of them."""
     folder = tmp_path_factory.mktemp("large")
     corpus = write_lines(folder / "corpus.jsonl", DOCUMENTS)
-    corpus.write_bytes(corpus.read_bytes() * (110_000_000 // corpus.stat().st_size))
-    command = [sys.executable, "-m", "pragya_tok", "tokenize", corpus, "--shard-mb", "2", "--workers", "3", "--out"]
+    chats = "".join(json.dumps({"messages": chat}) + "\n" for chat in CHATS)
+    corpus.write_text((chats + corpus.read_text() + '{"text": null}\n') * (36_000_000 // corpus.stat().st_size))
+    core_of("ranks").with_settings(chat_template=TEMPLATE).save(folder / "tok")
+    options = ["-t", folder / "tok", "--shard-mb", "1", "--workers", "2", "--validation", "0.1", "--skip-bad"]
+    command = [sys.executable, "-m", "pragya_tok", "tokenize", corpus, *options, "--out"]
     subprocess.run([*command, folder / "whole"], check=True)
     return command, snapshot(folder / "whole")
 
@@ -223,20 +232,27 @@ def test_after_a_kill_no_worker_lingers_and_the_same_command_ends_with_the_same_
         process.kill()
         _, alive = psutil.wait_procs(children, timeout=5)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
-    assert {name: data for name, data in snapshot(tmp_path).items() if "shard" in name}.items() < whole.items()
+    assert {name: data for name, data in snapshot(tmp_path).items() if name.startswith("shard")}.items() < whole.items()
     subprocess.run([*command, tmp_path], check=True)
     assert snapshot(tmp_path) == whole
 
 
 @pytest.mark.once
-def test_ray_gives_the_same_bytes_with_a_worker_killed_in_mid_run(large, tmp_path):
+def test_ray_stays_on_loopback_and_gives_the_same_bytes_with_a_worker_killed_in_mid_run(large, tmp_path):
     command, whole = large
-    with under_way([*command[:-1], "--ray", "local", "--out"], tmp_path) as process:
+    # A program may have imported Ray before, which is when Ray reads where to listen.
+    after_ray = [sys.executable, "-c", "import ray; from pragya_tok.cli.main import main; main()"]
+    with under_way([*after_ray, *command[3:-1], "--ray", "local", "--out"], tmp_path) as process:
         workers = []
         while not workers:  # A worker is between two tasks for much of the time.
             assert process.poll() is None
             children = process.children(recursive=True)
             workers = [child for child in children if "".join(child.cmdline()).startswith("ray::_run")]
+        listening = set()
+        for child in (process, *children):
+            with suppress(psutil.NoSuchProcess):
+                listening |= {each.laddr.ip for each in child.net_connections() if each.status == psutil.CONN_LISTEN}
+        assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
         workers[0].kill()
         _, errors = process.communicate(timeout=300)
     assert process.returncode == 0, errors

@@ -31,6 +31,17 @@ def test_a_stored_folder_opens_with_its_ids_roles_and_template(format, name, cli
 
 @pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc"])
 def test_stored_shards_open(format):
-    assert [document.tolist() for document in pragya_tok.Shards(STORED / f"format-1/shards-{format}")] == EXPECTED[
-        "shards"
-    ]
+    shards = pragya_tok.Shards(STORED / f"format-1/shards-{format}")
+    assert [document.tolist() for document in shards] == EXPECTED["shards"]
+    assert shards.mask(0).all()
+
+
+@pytest.mark.parametrize("split", ["train", "validation"])
+def test_stored_shards_of_version_2_open_with_their_masks(split):
+    shards, expected = (
+        pragya_tok.Shards(STORED / "shards-2", split),
+        json.loads((STORED / "shards-2.json").read_bytes()),
+    )
+    assert [[ids.tolist(), shards.mask(at).tolist()] for at, ids in enumerate(shards)] == expected[split]
+    # A run that resumes after an upgrade has to get the batches that it would have got.
+    assert next(shards.batches(2, 4, seed=7, start=3)).tolist() == expected[f"{split} batch"]

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -17,11 +18,12 @@ from pragya_tok.kernel.cutting.automaton import compile_pattern
 from pragya_tok.kinds.ranks import RUST
 from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.training import counting
+from pragya_tok.training.from_files import smaller_vocabularies
 from pragya_tok.training.learner import learn_merges
 from tests import oracles
 from tests.conftest import hub_model, remote, run_python, stock
 from tests.loopback_hub import RefusalError
-from tests.material import BERT, SENTENCES, TEXTS, golden, prose, snapshot, write_lines
+from tests.material import BERT, KOREAN, SENTENCES, TEXTS, golden, made_up, prose, snapshot, write_lines
 
 TURNS = [f"<|{name}_{end}|>" for name in ("user", "assistant", "python", "output") for end in ("start", "end")]
 REASONING = list(golden("reasoning/tokenizer.json.meta.json")["special_ids"])
@@ -205,3 +207,36 @@ def test_processes_that_start_at_once_end_with_one_tokenizer(corpus, tmp_path):
         for size in ("500", "600", "700")
     ]
     assert {int(rank.communicate()[0]) for rank in ranks} == {len(pragya_tok.load(tmp_path / "tok"))}
+
+
+def test_a_weight_counts_as_that_many_copies():
+    english, korean = prose()[:30], made_up(KOREAN, 10)
+    weighted = pragya_tok.train(english, vocab_size=600, weighted=[(korean, 2.5)])
+    assert weighted.engine.data == pragya_tok.train(english * 2 + korean * 5, vocab_size=600).engine.data
+    assert weighted.engine.data != pragya_tok.train(english + korean, vocab_size=600).engine.data
+
+
+def test_the_command_weights_files_and_measures_each_on_text_that_it_held_out(cli, tmp_path):
+    english, korean = (
+        write_lines(tmp_path / "en.jsonl", prose() * 3),
+        write_lines(tmp_path / "ko.jsonl", made_up(KOREAN, 9)),
+    )
+
+    def report(*options):
+        out = cli("train", english, korean, "--out", tmp_path / "out", "--force", "--vocab-size", 600, *options).out
+        return [re.split(r"\s{2,}", line)[1:] for line in out.splitlines() if ".jsonl" in line]
+
+    plain, weighted = report(), report("--weight", f"{tmp_path}/k*=300", "--plot", tmp_path / "sizes.svg")
+    assert [row[:2] for row in weighted] == [["held-out text", "1"], ["training text", "300"]]
+    assert (float(weighted[1][2]) > 1.5 * float(plain[1][2]), (tmp_path / "sizes.svg").exists()) == (True, True)
+    assert "--weight FILE=3" in cli("train", english, *[korean] * 3, "--out", tmp_path / "other", fails=True).err
+    for wrong in ("5", f"{korean}=many", f"{korean}=0"):
+        assert "weight" in cli("train", english, "--weight", wrong, "--out", tmp_path / "other", fails=True).err
+
+
+@pytest.mark.parametrize("preset", ["chat", "reasoning", "document", "sentencepiece"])
+def test_a_vocabularys_start_is_what_a_smaller_training_gives(preset):
+    *_, smaller, _ = smaller_vocabularies(pragya_tok.train(texts := prose()[:40], preset, 900))
+    trained = pragya_tok.train(texts, preset, smaller.size).engine
+    assert smaller.size < 900
+    assert smaller.encode(prose()[40:60]).lengths.tolist() == trained.encode(prose()[40:60]).lengths.tolist()

@@ -5,35 +5,43 @@ from collections.abc import Iterable, Iterator
 from pragya_tok.corpus.joining import stretches
 from pragya_tok.corpus.reading import many_texts
 
-_ONE_IN, _MOST_CHARACTERS = 20, 100_000
+# In characters.
+_PORTION, _FIRST = 2_000, 40_000
 
 
 class HoldingOut:
-    """Passes texts on, less one stretch of text in twenty, until it has enough. Without `holds`, it only looks.
+    """Passes texts on, less some portions of them. Without `holds`, it only looks.
 
-    Given the texts' rough `size` in all, it takes fewer stretches, so that the sample comes from all over.
+    The first comes `after` so many characters. At most a twentieth is held, and the gaps grow, so that a small sample
+    comes from all over. Only the text decides, so a pipe or a compressed file gives the same result as a plain one.
     """
 
-    def __init__(self, texts: Iterable[str], holds: bool = True, size: int = 0) -> None:
-        self._texts, self.holds, self._one_in = many_texts(texts), holds, max(size // _MOST_CHARACTERS, _ONE_IN)
+    def __init__(self, texts: Iterable[str], holds: bool = True, after: int = 10_000) -> None:
+        self._texts, self._holds, self._after = many_texts(texts), holds, after
         self.held: list[str] = []
-        self.first: list[str] = []  # what came before any was held
+        self.first: list[str] = []  # some of what came before any was held
 
     def __iter__(self) -> Iterator[str]:
-        number = size = 0
+        seen, due, portion = 0, self._after, 0
         for text in self._texts:
-            if size >= _MOST_CHARACTERS or not isinstance(text, str):
+            if not isinstance(text, str):  # Whoever reads the texts refuses it.
+                yield text
+                continue
+            if seen < _FIRST:
+                self.first.append(text[:_FIRST])
+            if seen + len(text) <= due:
+                seen += len(text)
                 yield text
                 continue
             for stretch in stretches(text):
-                number += 1
-                if is_held := number % self._one_in == 0 and size < _MOST_CHARACTERS:
+                if is_held := seen >= due:
                     self.held.append(stretch)
-                    size += len(stretch)
-                elif number < _ONE_IN:
-                    self.first.append(stretch)
-                if not (is_held and self.holds):
+                    portion += len(stretch)
+                if not (is_held and self._holds):
                     yield stretch
+                seen += len(stretch)
+                if portion >= min(_PORTION, seen / 20):
+                    due, portion = seen + max(19 * portion, seen // 8), 0
 
     def sample(self) -> dict[str, list[str]]:
         return (

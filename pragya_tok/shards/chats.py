@@ -1,8 +1,9 @@
 """Records of messages, as documents: rendered by the tokenizer's template, with a mask of what the assistant writes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,10 +11,10 @@ import numpy as np
 from pragya_tok.api.tokenizer import Tokenizer
 from pragya_tok.corpus.options import NotSkippableError
 from pragya_tok.corpus.records import joined
-from pragya_tok.runtime.added_tokens import Tokens
+from pragya_tok.runtime.added_tokens import Tokens, any_of
 from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
 from pragya_tok.runtime.offsets import END, START, TOKEN
-from pragya_tok.runtime.ragged import Array, Ragged, running_total
+from pragya_tok.runtime.ragged import ID, Ragged, running_total
 from pragya_tok.runtime.validation import Json
 
 if TYPE_CHECKING:
@@ -87,20 +88,32 @@ def own_text(document: str) -> str:
     return joined(vars(document)["turns"])
 
 
-def encode_with_masks(tok: Tokenizer, texts: Sequence[str], as_text: Tokens) -> tuple[Ragged, Array]:
-    """The ids, and for each whether to learn it. That is so for all of a text that is not a chat."""
-    from pragya_tok.runtime.hf.chat import overlapping
-
-    table = tok.engine.encode_with_offsets(texts, as_text)
-    # The texts count as one, with a character between them so that no empty token at an end falls to a neighbour.
+def encode_chats(tok: Tokenizer, chats: Sequence[ProtectedText], masks: bool) -> Ragged:
+    """Each chat's ids. With `masks`, an id that is not to be learned comes with its bits inverted, so below zero."""
+    # Where only the template spells control tokens, the kernel can be left to find them, which is much faster.
+    tokens_in = _finder(tok.engine.specials.union(*{chat.control for chat in chats}))
+    texts = [str.__str__(chat) if tokens_in(chat) == tokens_in(chat.own) else chat for chat in chats]
+    if not masks:
+        return tok.engine.encode(texts)
+    table = tok.engine.encode_with_offsets(texts)
+    # The chats count as one text. A token is learned if it has a character in a span, as in transformers.
     bases = running_total(len(text) + 1 for text in texts)[:-1]
     spans = [
         (base + start, base + end)
-        for base, text in zip(bases.tolist(), texts, strict=True)
-        for start, end in (text.generated if type(text) is ProtectedText else [(-1, len(text) + 1)])
+        for base, chat in zip(bases.tolist(), chats, strict=True)
+        for start, end in chat.generated
     ]
-    offsets = table.ids[:, START : END + 1] + bases.repeat(table.lengths)[:, None]
-    return Ragged(np.ascontiguousarray(table.ids[:, TOKEN]), table.offsets), overlapping(offsets, spans)
+    (starts, ends), shifts = np.array(spans).T, bases.repeat(table.lengths)
+    firsts = np.searchsorted(table.ids[:, END] + shifts, starts, "right")
+    lasts = np.searchsorted(table.ids[:, START] + shifts, ends)
+    edges = np.maximum.accumulate([0, *np.stack([firsts, lasts], 1).ravel().tolist(), len(shifts)])
+    inverting = np.resize(np.array([-1, 0], ID), len(edges) - 1).repeat(np.diff(edges))
+    return Ragged(table.ids[:, TOKEN] ^ inverting, table.offsets)
+
+
+@lru_cache(4)
+def _finder(tokens: Tokens) -> Callable[[str], list[str]]:
+    return any_of(tokens).findall
 
 
 def _message(turn: object) -> Json:

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from threading import Semaphore
 
@@ -18,10 +18,10 @@ from pragya_tok.corpus.joining import recut
 from pragya_tok.corpus.options import BadRecordError, Fragment, Reading
 from pragya_tok.corpus.reading import Documents, Part, read_part
 from pragya_tok.corpus.records import Records
-from pragya_tok.runtime.chat.marked_text import ProtectedText
-from pragya_tok.runtime.ragged import Array, gather, running_total
+from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
+from pragya_tok.runtime.ragged import Array, gather, routed, running_total
 from pragya_tok.runtime.threads import using_threads
-from pragya_tok.shards.chats import Chats, encode_with_masks, own_text
+from pragya_tok.shards.chats import Chats, encode_chats, own_text
 from pragya_tok.shards.manifest import BY_TASK, PARTIAL, Outcome
 from pragya_tok.shards.writing import Place, Run, Writer, put_in_place
 
@@ -176,17 +176,18 @@ def _is_held(document: str, fraction: float) -> bool:
 
 def _encoded(job: Job, texts: list[str], continues: bool, goes_on: bool) -> Run:
     """With their boundary tokens; a chat has only what its template writes. The first text may continue a document."""
-    tok, mask = job.shared.tok, None
+    tok, masks = job.shared.tok, job.shared.masks
     is_bounded = np.array([type(text) is not ProtectedText for text in texts])
-    if job.shared.masks and not is_bounded.all():
-        encoded, mask = encode_with_masks(tok, texts, tok.control(job.allow_special))
-    else:
-        encoded = tok.encode_documents(texts, allow_special=job.allow_special)
+    plain = partial(tok.encode_documents, allow_special=job.allow_special)
+    has_chats = not is_bounded.all()
+    encoded = routed(texts, is_protected, plain, partial(encode_chats, tok, masks=masks)) if has_chats else plain(texts)
     is_bounded[0 if job.boundary_first else -1] &= not (continues if job.boundary_first else goes_on)
     places = (encoded.offsets[:-1] if job.boundary_first else encoded.offsets[1:])[is_bounded]
     ends = running_total(encoded.lengths + is_bounded)[1 : len(texts) + 1 - goes_on]
-    ids = _inserted(encoded.ids, places, job.boundary_id, job.place.id_type)
-    return Run(ids, ends, None if mask is None else _inserted(mask, places, True, "bool"))
+    if not (has_chats and masks):
+        return Run(_inserted(encoded.ids, places, job.boundary_id, job.place.id_type), ends)
+    signed = _inserted(encoded.ids, places, job.boundary_id, "int32")
+    return Run(np.maximum(signed, ~signed).astype(job.place.id_type), ends, signed >= 0)
 
 
 def _inserted(values: Array, places: Array, value: int, dtype: str) -> Array:

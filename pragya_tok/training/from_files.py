@@ -20,8 +20,8 @@ from pragya_tok.training.train import train
 
 # With more files than this, the report goes by the names that were given.
 MOST_ROWS = 12
-# In bytes. From a smaller input nothing is held out, as the vocabulary needs all of it.
-ENOUGH_TO_HOLD_OUT = 1 << 20
+# In characters. From a smaller input nothing is held out, as the vocabulary needs all of it.
+ENOUGH_TO_HOLD_OUT = 500_000
 CURVE_POINTS = 12
 
 
@@ -44,16 +44,13 @@ def train_on_files(
 ) -> tuple[Tokenizer, list[Sample]]:
     """A file that only `weights` names is read too. `options` are those of `train`."""
     groups = _groups(files, weights, out)
-    sizes = [sum(source.size or 0 for source in inputs) for inputs in groups.values()]
-    with progress_bar("Reading", sum(sizes) or None) as bar:
-        streams = [
-            HoldingOut(texts_of(inputs, reading, bar), size >= ENOUGH_TO_HOLD_OUT or not size, size)
-            for inputs, size in zip(groups.values(), sizes, strict=True)
-        ]
+    size = sum(source.size or 0 for inputs in groups.values() for source in inputs)
+    with progress_bar("Reading", size or None) as bar:
+        streams = [HoldingOut(texts_of(inputs, reading, bar), after=ENOUGH_TO_HOLD_OUT) for inputs in groups.values()]
         weighted = [(stream, weight) for stream, (_, weight) in zip(streams, groups, strict=True)]
         tok = train((), weighted=weighted, **options)
     return tok, [
-        Sample(label, weight, stream.held or stream.first, stream.holds and bool(stream.held))
+        Sample(label, weight, stream.held or stream.first, bool(stream.held))
         for stream, (label, weight) in zip(streams, groups, strict=True)
     ]
 

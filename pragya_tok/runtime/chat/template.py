@@ -16,10 +16,13 @@ JinjaEnvironment: TypeAlias = Any
 MAX_VERDICTS = 1000
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _JOINABLE = frozenset([str, MarkedText])
+_GENERATION_EDGE = MarkedText.of("", "")
 
 
 def concatenate(parts: Iterable[str]) -> MarkedText:
     parts = list(parts)
+    if len(parts) == 1 and type(parts[0]) is MarkedText:
+        return parts[0]
     own = [part.own if type(part) is MarkedText else BLANK * len(part) for part in parts]
     return MarkedText.of("".join(parts), "".join(own))
 
@@ -57,29 +60,39 @@ class MarkingTemplate:
         environment.filters |= {"add_marked": _add, "show_marked": _shown, "concatenate_marked": _concatenate_shown}
         _mark_formatting(environment)
         _look_up_quickly(environment)
-        tree = self._rewritten(environment.parse(source))
+        environment.generation_edge, tree, nodes = _GENERATION_EDGE, environment.parse(source), self._nodes
+        # What such a node holds is not written out at once.
+        holders = [*tree.find_all((nodes.Macro, nodes.CallBlock, nodes.AssignBlock, nodes.FilterBlock))]
+        holders += [loop for loop in tree.find_all(nodes.For) if loop.recursive]
+        self._held = {id(block) for holder in holders for block in holder.find_all(nodes.CallBlock)}
+        tree = self._rewritten(tree)
         self._template = environment.from_string(tree.set_environment(environment))
 
     def render(self, variables: Json) -> tuple[MarkedText, list[Span]]:
         """The text, and the spans of its `generation` blocks."""
         parts: list[str] = []
-        spans: list[Span] = []
+        edges: list[int] = []
         counted = length = 0
 
-        def generation(caller: Callable[[], str]) -> str:
+        def length_so_far() -> int:
             nonlocal counted, length
-            text = caller()
             counted, length = len(parts), length + sum(map(len, parts[counted:]))
-            spans.append((length, length + len(text)))
+            return length
+
+        def generation(caller: Callable[[], str]) -> str:
+            text = caller()
+            edges.extend([length_so_far(), length + len(text)])
             return text
 
         context = self._template.new_context(variables | {"marked_generation": generation})
         try:
             for part in self._template.root_render_func(context):
+                if part is _GENERATION_EDGE:
+                    edges.append(length_so_far())
                 parts.append(part)
         except Exception:
             self._environment.handle_exception()
-        return concatenate(parts), spans
+        return concatenate(parts), list(zip(edges[::2], edges[1::2], strict=False))
 
     def _rewritten(self, node: JinjaNode) -> JinjaNode:
         nodes = self._nodes
@@ -87,22 +100,23 @@ class MarkingTemplate:
             return list(map(self._rewritten, node))
         if not isinstance(node, nodes.Node):
             return node
-        if isinstance(node, nodes.TemplateData) or (isinstance(node, nodes.Const) and isinstance(node.value, str)):
+        if _is_text(node):
             return self._constant(node.data if isinstance(node, nodes.TemplateData) else node.value)
         if isinstance(node, nodes.Add):
             return self._filter("add_marked", self._terms(node))
         if isinstance(node, nodes.Output):
-            is_text = (nodes.TemplateData, nodes.Concat)
+            parts = (each for part in node.nodes for each in (part.nodes if isinstance(part, nodes.Concat) else [part]))
             shown = [
-                self._rewritten(part) if isinstance(part, is_text) else self._filter("show_marked", self._terms(part))
-                for part in node.nodes
+                self._rewritten(part) if _is_text(part) else self._filter("show_marked", self._terms(part))
+                for part in parts
             ]
             return nodes.Output(shown, lineno=node.lineno)
         if isinstance(node, nodes.Concat):
             return self._filter("concatenate_marked", node.nodes)
         if isinstance(node, nodes.CallBlock) and isinstance(node.call.node, nodes.ExtensionAttribute):
-            if not self._finds_generated:
-                return nodes.Scope(self._rewritten(node.body), lineno=node.lineno)
+            if not self._finds_generated or not (id(node) in self._held or node.find(nodes.CallBlock)):
+                edge = [nodes.Output([nodes.EnvironmentAttribute("generation_edge")])] * self._finds_generated
+                return nodes.Scope([*edge, *self._rewritten(node.body), *edge]).set_lineno(node.lineno)
             node.call.node = nodes.Name("marked_generation", "load", lineno=node.lineno)
         if isinstance(node, nodes.Filter) and node.name == "join" and not node.args and "d" not in _keywords(node):
             node.args = [nodes.Const("")]
@@ -122,6 +136,10 @@ class MarkingTemplate:
     def _filter(self, name: str, operands: Sequence[JinjaNode]) -> JinjaNode:
         first, *rest = self._rewritten(list(operands))
         return self._nodes.Filter(first, name, rest, [], None, None, lineno=operands[0].lineno)
+
+
+def _is_text(node: JinjaNode) -> bool:
+    return isinstance(getattr(node, "data", getattr(node, "value", None)), str)
 
 
 def _keywords(call: JinjaNode) -> list[str]:
@@ -165,4 +183,12 @@ def _look_up_quickly(environment: JinjaEnvironment) -> None:
             return owner[name] if name in owner else environment.undefined(obj=owner, name=name)
         return get_attribute(owner, name)
 
-    environment.is_safe_attribute, environment.getattr = is_safe, get
+    def call(context: object, function: Any, /, *args: object, **kwargs: object) -> object:
+        """A macro is the template's own code, and needs no context."""
+        if type(function) is not macro:
+            return checked_call(context, function, *args, **kwargs)
+        kwargs.pop("_loop_vars", None), kwargs.pop("_block_vars", None)
+        return function(*args, **kwargs)
+
+    checked_call, macro = environment.call, importlib.import_module("jinja2.runtime").Macro
+    environment.is_safe_attribute, environment.getattr, environment.call = is_safe, get, call

@@ -9,11 +9,11 @@ from transformers import PreTrainedTokenizerBase
 
 from pragya_tok.runtime.batch import Batch
 from pragya_tok.runtime.chat.control_tokens import control_tokens
-from pragya_tok.runtime.chat.marked_text import ProtectedText, Span, is_protected
+from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
 from pragya_tok.runtime.hf.results import batch_result, encode_sides
 from pragya_tok.runtime.hf.templates import ProtectingTemplate, compiled_once
 from pragya_tok.runtime.hf.versions import CHAT_RETURNS_DICT
-from pragya_tok.runtime.ragged import Array, Ragged
+from pragya_tok.runtime.ragged import Ragged
 from pragya_tok.runtime.validation import Json
 
 Chat = list[Json]
@@ -160,11 +160,8 @@ def _assistant_masks(batch: Batch, texts: list[ProtectedText], chats: list[Chat]
     for chat, text in zip(chats, texts, strict=True):
         if not text.generated and any(message.get("role") == "assistant" for message in chat):
             raise ValueError("Cannot give an assistant mask: the template's generation blocks cover no assistant turn.")
-    rows = zip(batch.layout.samples, batch.offsets().rows(), strict=True)
-    return Ragged.from_arrays([overlapping(offsets, texts[sample].generated) for sample, offsets in rows])
-
-
-def overlapping(offsets: Array, spans: Sequence[Span]) -> Array:
-    """For each token's start and end, whether it has a character in any of the spans, which are in order."""
-    starts, ends = np.array([*spans, (1 << 62, 1 << 62)]).T
-    return offsets[:, 1] > starts[np.searchsorted(ends, offsets[:, 0], "right")]
+    rows = []
+    for sample, offsets in zip(batch.layout.samples, batch.offsets().rows(), strict=True):
+        starts, ends = np.array([*texts[sample].generated, (1 << 62, 1 << 62)]).T
+        rows.append(offsets[:, 1] > starts[np.searchsorted(ends, offsets[:, 0], "right")])
+    return Ragged.from_arrays(rows)
