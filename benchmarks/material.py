@@ -101,14 +101,14 @@ def held_out(texts, work):
     return [_write(work / f"{name}.jsonl", part) for name, part in parts.items()]
 
 
-def chats(source, path):
-    """Each document as a chat, in turns of 600 characters."""
+def chats(source, path, specials):
+    """Each document as a chat, in turns of 600 characters. One that spells a special token would forge it in a peer."""
     if not path.exists():
         with (partial := path.with_suffix(".partial")).open("w", encoding="utf-8") as file:
             for text in documents(source):
                 turns = [text[at : at + 600] for at in range(0, len(text), 600)]
                 messages = [{"role": ("user", "assistant")[n % 2], "content": turn} for n, turn in enumerate(turns)]
-                if len(messages) > 1:
+                if len(messages) > 1 and not any(token in text for token in specials):
                     print(json.dumps({"messages": messages[: len(messages) // 2 * 2]}, ensure_ascii=False), file=file)
         partial.rename(path)
     return path

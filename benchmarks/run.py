@@ -211,7 +211,8 @@ def sharding(corpora, repeats):
 def sharding_chats(corpora, repeats):
     folder = material.vocabulary("SmolLM2 with masks", WORK, corpora[0])
     for size in (10**8, 5 * 10**8):
-        corpus = material.chats(material.enlarged(corpora, size, WORK / f"{size}.jsonl"), WORK / f"chats-{size}.jsonl")
+        texts = material.enlarged(corpora, size, WORK / f"{size}.jsonl")
+        corpus = material.chats(texts, WORK / f"chats-{size}.jsonl", pragya_tok.load(folder).special_ids)
         race_to_shards("Chat shards with masks", corpus, folder, {"datasets.map": "datasets_chats"}, repeats)
 
 

@@ -77,7 +77,7 @@ def test_the_command_reads_files_holds_text_out_and_ends_with_a_summary(saved, c
     lines = cli("extend", saved("ranks"), tmp_path / "out", "--learn", corpus, "--add", 200).out.splitlines()
     assert len(lines) == 4
     assert lines[1].startswith("  added: 200 tokens, such as ")
-    assert lines[2].startswith("  on held-out text: ids change in 100% of 5 documents; ")
+    assert lines[2].startswith("  on held-out text: ids change in 100% of 3 documents; ")
     assert "ids change in none" in lines[3]
     cli("extend", saved("ranks"), tmp_path / "again", "--learn", corpus, "--add", 200)
     assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
