@@ -44,6 +44,9 @@ class PragyaPythonTokenizer(BaseTokenizer):
         """Verify the tokenizer and upload it in one commit, as `pragya-tok push` does.
 
         A new repo is private unless `private=False`. `force` allows a change to the ids of a published tokenizer.
+        The other arguments are as in transformers.
+
+        >>> tok.push_to_hub("me/my-model", commit_message="Add the tokenizer")
         """
         from pragya_tok.hub.push import push
 
@@ -64,6 +67,8 @@ class PragyaPythonTokenizer(BaseTokenizer):
 
 class PragyaTokenizer(PragyaPythonTokenizer, FastInterface):
     """A transformers tokenizer over a vocabulary's file, or over what `pragya_tok.load` or `train` returns.
+
+    `tokenizer_file` is either of those. `settings`, such as `padding_side`, replace the tokenizer's own.
 
     >>> tok = PragyaTokenizer(tokenizer_file="my-model/pragya.tokenizer.json")
     >>> batch = tok(["Hello", "Hello, world"], padding=True, return_tensors="np")

@@ -32,6 +32,9 @@ def load_or_train(
 
     `speaker_tokens` asks for `[SELF]` and `[OTHER]`, so size the model's embeddings by `len(tok)`. A Hub model that
     cannot be fetched is an error, unless `train_if_unavailable` is set. Processes that call this at once take turns.
+    `vocab_size` and `field`, the key or column that holds the text, count only for training.
+
+    >>> tok = pragya_tok.load_or_train("run/tokenizer", files=["dialogues.jsonl"], speaker_tokens=True)
     """
     folder = Path(path).expanduser().resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)

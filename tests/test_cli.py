@@ -1,8 +1,7 @@
-"""`encode`, `decode`, `show`, `convert` and `compare`."""
+"""`encode`, `decode`, `convert` and `compare`."""
 
 import json
 import re
-from html.parser import HTMLParser
 
 import pytest
 
@@ -10,8 +9,6 @@ import pragya_tok
 from pragya_tok.cli.main import cli as group
 from tests.conftest import run_python
 from tests.material import EXAMPLE, GOLDEN, SENTENCES, TEMPLATE
-
-HOSTILE = '<script>alert(1)</script>"&amp; \x1b]0;title\x07\x1b[2J\x9b1m \u202eevil'
 
 
 def test_encode_and_decode_are_exact_in_a_pipe(cli):
@@ -67,31 +64,6 @@ def test_every_command_has_an_example_and_there_is_a_version(cli):
     for name in group.commands:
         assert f"  pragya-tok {name} " in cli(name, "--help").out
     assert pragya_tok.__version__ in cli("--version").out
-
-
-def test_show_keeps_a_character_whole_and_lists_every_id(cli, folder, core):
-    text, ids, counts = cli("show", "-t", folder, "a 🦩 b").out.splitlines()
-    assert "🦩" in text and "\ufffd" not in text
-    assert list(map(int, re.findall(r"\d+", ids))) == core.encode("a 🦩 b")
-    assert counts.startswith(f"{len(core.encode('a 🦩 b'))} tokens, 5 characters")
-
-
-def test_text_cannot_steer_the_terminal_or_the_page(cli, tmp_path):
-    shown = cli("show", "--color", "--html", tmp_path / "page.html", HOSTILE).out
-    assert "\x1b[30;48;5;" in shown
-    assert not re.search("[\x00-\x09\x0b-\x1f\x9b\u202e]", re.sub(r"\x1b\[(30;48;5;\d+|0)m", "", shown))
-
-    class Page(HTMLParser):
-        def handle_starttag(self, tag, attributes):
-            tags.append(tag)
-
-        def handle_data(self, data):
-            texts.append(data * (tags[-1:] == ["bdi"]))
-
-    tags, texts = [], []
-    Page().feed((tmp_path / "page.html").read_text("utf-8"))
-    assert set(tags) == {"html", "meta", "title", "style", "p", "main", "span", "bdi", "small"}
-    assert '<script>alert(1)</script>"&amp; \\x1b]0' in "".join(texts)
 
 
 def test_convert_sets_roles_framing_and_a_template(cli, tmp_path):

@@ -1,17 +1,19 @@
-"""The docs' examples run as written. The tutorial is a new user's whole journey, with a loopback Hub."""
+"""The docs' examples run as written, each page in an empty folder, with a loopback Hub."""
 
+import doctest
+import inspect
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
 
+import pragya_tok
 from tests.conftest import run_python
 from tests.loopback_hub import LoopbackHub
-from tests.material import GPT2, ROOT
+from tests.material import BERT, GPT2, ROOT, SMOLLM
 
 pytestmark = pytest.mark.once
 
@@ -24,7 +26,8 @@ WITH_EXAMPLES = [page for page in PAGES if page != TUTORIAL and re.search("```(p
 def hub(tmp_path_factory):
     with LoopbackHub(tmp_path_factory.mktemp("hf-home")) as server:
         names = ("config.json", "tokenizer.json", "tokenizer_config.json")
-        server.create(GPT2, {name: Path(hf_hub_download(GPT2, name)).read_bytes() for name in names})
+        for repo in (GPT2, SMOLLM, BERT):
+            server.create(repo, {name: Path(hf_hub_download(repo, name)).read_bytes() for name in names})
         yield server
 
 
@@ -34,20 +37,32 @@ def run_page(page, folder, hub):
     return int(done.stdout.splitlines()[-1].split()[0])
 
 
-@pytest.fixture(scope="module")
-def after_the_tutorial(hub, tmp_path_factory):
-    run_page(TUTORIAL, folder := tmp_path_factory.mktemp("tutorial"), hub)
-    return folder
-
-
-def test_the_tutorial_ends_with_a_private_repo_that_verifies(after_the_tutorial, hub):
+def test_the_tutorial_ends_with_a_private_repo_that_verifies(hub, tmp_path):
+    run_page(TUTORIAL, tmp_path, hub)
     assert hub.repos["me/my-model"].private
     assert "ok     model rows" in run_python("-m", "pragya_tok", "verify", "me/my-model", env=hub.env).stdout
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
-def test_a_pages_examples_run(page, after_the_tutorial, hub, tmp_path):
-    assert run_page(page, shutil.copytree(after_the_tutorial, tmp_path / "work"), hub) > 0
+def test_a_pages_examples_run(page, hub, tmp_path):
+    assert run_page(page, tmp_path, hub) > 0
+
+
+def test_each_public_call_describes_its_arguments_and_has_an_example(tmp_path, monkeypatch):
+    table = (ROOT / "docs/python.md").read_text("utf-8")
+    methods = [getattr(pragya_tok.Tokenizer, name) for name in set(re.findall(r"(?m)^\| `tok\.(\w+)", table))]
+    others = [getattr(pragya_tok, name) for name in pragya_tok.__all__ if name not in ("__version__", "Tokenizer")]
+    others += [member for name, member in vars(pragya_tok.Shards).items() if name[0] != "_"]
+    assert len(methods) > 10
+    for call in methods + others:
+        text, arguments = inspect.getdoc(call), inspect.signature(call).parameters if callable(call) else ()
+        assert (">>>" in text, [name for name in arguments if name not in f"self {text}"]) == (True, []), call
+    monkeypatch.chdir(tmp_path)
+    names, runner = {"pragya_tok": pragya_tok, "tok": pragya_tok.load("byte")}, doctest.DocTestRunner()
+    for method in methods:
+        assert not runner.run(
+            doctest.DocTestParser().get_doctest(inspect.getdoc(method), names, str(method), "", 0)
+        ).failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from pragya_tok.api.tokenizer import Tokenizer
-from pragya_tok.kinds.editable import Editable, Entry, Merge
+from pragya_tok.kinds.editable import Editable, Entry, Merge, earliest_merge
 from pragya_tok.runtime.validation import check_token_strings
 
 RESERVED = re.compile(r"<\|reserved_(special_token_)?\d+\|>|<SPECIAL_\d+>")
@@ -82,7 +81,7 @@ def _steps_towards(engine: Editable, words: list[list[str]]) -> list[Entry]:
     ranks: dict[Merge, int] = {}
     for parts in words:
         while len(parts) > 1:
-            _, at = min(((ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks), default=(0, 0))
+            at = earliest_merge(parts, ranks) or 0
             ranks.setdefault((parts[at], parts[at + 1]), len(ranks))
             parts[at : at + 2] = [engine.joined(parts[at], parts[at + 1])]
     return [Entry(token, pair) for pair in ranks if (token := engine.joined(*pair)) not in engine.added]

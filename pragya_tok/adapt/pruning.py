@@ -4,12 +4,11 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 
 from pragya_tok.corpus.reading import batched
-from pragya_tok.kinds.editable import Editable, Merge
+from pragya_tok.kinds.editable import Editable, Merge, earliest_merge
 from pragya_tok.kinds.sentence_piece.engine import SPACE
 
 # The ids of the two tokens that a token is made of; or none.
@@ -75,10 +74,8 @@ def _last_merge(token: str, ranks: dict[Merge, int]) -> Merge | None:
     """Of several merges that could make a token, only one ever does: the one that its own characters end in."""
     parts = list(token)
     while len(parts) > 2:
-        offers = [(ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks]
-        if not offers:
+        if (at := earliest_merge(parts, ranks)) is None:
             return None
-        _, at = min(offers)
         parts[at : at + 2] = [parts[at] + parts[at + 1]]
     return parts[0], parts[1]
 

@@ -51,7 +51,8 @@ def load(
     """Open a vocabulary's file, a folder, a Hub id, a `tiktoken.Encoding` or `"byte"`; with no source, the example.
 
     `pattern` and `special_tokens` complete a `.tiktoken` file, which holds neither; `pattern` also completes a
-    `vocab.json`. The other arguments are for a Hub id, as in transformers.
+    `vocab.json`. For a Hub id, `revision`, `subfolder`, `token`, `cache_dir`, `local_files_only` and
+    `force_download` are as in transformers.
 
     >>> pragya_tok.load("openai-community/gpt2").encode("Hello, world!")
     [15496, 11, 995, 0]

@@ -30,7 +30,7 @@ SPEAKER_TOKENS = ("[SELF]", "[OTHER]")
 
 
 class Tokenizer(CoreTokenizer):
-    """A fixed vocabulary with its settings. It never changes, so threads can share it.
+    """A fixed vocabulary with its settings, as `load` and `train` return it. It never changes, so threads can share it.
 
     The examples in these docstrings use the vocabulary of plain bytes, whose bos is 1, eos 2 and pad 0:
 
@@ -52,23 +52,47 @@ class Tokenizer(CoreTokenizer):
 
     @property
     def vocab_size(self) -> int:
-        """The largest id plus one."""
+        """The largest id plus one, which is also `len(tok)` and the rows that a model's embeddings need.
+
+        >>> tok.vocab_size
+        260
+        """
         return self.engine.size
 
     @property
     def special_ids(self) -> dict[str, int]:
+        """The id of each special token.
+
+        >>> tok.special_ids["<sep>"]
+        3
+        """
         return dict(self.engine.special_ids)
 
     @property
     def pad_id(self) -> int | None:
+        """The id of the token that fills out a short row, or `None` if no token has that role.
+
+        >>> tok.pad_id
+        0
+        """
         return self.role_ids.get("pad")
 
     @property
     def bos_id(self) -> int | None:
+        """The id of the token that opens a text, or `None` if no token has that role.
+
+        >>> tok.bos_id
+        1
+        """
         return self.role_ids.get("bos")
 
     @property
     def eos_id(self) -> int | None:
+        """The id of the token that ends a text, or `None` if no token has that role.
+
+        >>> tok.eos_id
+        2
+        """
         return self.role_ids.get("eos")
 
     def control(self, allow_special: Iterable[str] = ()) -> Tokens:
@@ -118,7 +142,7 @@ class Tokenizer(CoreTokenizer):
         return [*before, *self.engine.encode([text], as_text, room).ids[:room].tolist(), *after]
 
     def encode_documents(self, texts: Iterable[str], *, allow_special: Iterable[str] = ()) -> Ragged:
-        """Like `encode_ragged`, for a corpus: no text yields a control token, except those in `allow_special`.
+        """Like `encode_ragged`, for a corpus: `texts` yield no control tokens, but for those in `allow_special`.
 
         >>> tok.encode_documents(["<eos>", "<sep>"], allow_special=["<sep>"]).lengths.tolist()
         [5, 1]
@@ -130,7 +154,8 @@ class Tokenizer(CoreTokenizer):
     ) -> Array:
         """Encode texts into an int64 array with a row for each, cut to `max_len` and padded on the right.
 
-        The array is `max_len` wide or, with `dynamic`, as wide as its longest row.
+        The array is `max_len` wide or, with `dynamic`, as wide as its longest row. `split_special_tokens` is as for
+        `encode`.
 
         >>> tok.encode_batch(["hi", ""], max_len=9, dynamic=True).tolist()
         [[1, 108, 109, 2], [1, 2, 0, 0]]
@@ -161,6 +186,10 @@ class Tokenizer(CoreTokenizer):
         """Encode turns of `{"speaker", "text"}`, each behind `[SELF]` if it is `speaker`'s and `[OTHER]` if not.
 
         To fit `max_len`, whole old turns go first; a last turn that is too long keeps its marker and its end.
+
+        >>> talker = pragya_tok.train(["Hi there"], "dialogue", 262, speaker_tokens=True)
+        >>> talker.decode(talker.encode_dialogue([{"speaker": "ana", "text": "Hi"}], speaker="raj", max_len=9))
+        '[CLS][OTHER]Hi[SEP]'
         """
         if not self.engine.added.keys() >= set(SPEAKER_TOKENS):
             raise ValueError(
@@ -180,7 +209,11 @@ class Tokenizer(CoreTokenizer):
         return ids + self.after
 
     def warm_up(self) -> bool:
-        """Start the compiled kernel now, not after the first megabytes. Returns whether this vocabulary runs on it."""
+        """Start the compiled encoder now, not after the first megabyte. Returns whether this vocabulary runs on it.
+
+        >>> tok.warm_up()  # Plain bytes have no need of it.
+        False
+        """
         return self.engine.warm_up()
 
     def with_settings(
@@ -193,9 +226,9 @@ class Tokenizer(CoreTokenizer):
     ) -> "Tokenizer":
         """Make a tokenizer with the same vocabulary and other settings.
 
-        `bos`, `eos`, `pad`, `unk` and `mask` each give that role to an existing token. `framing` is what goes around a
-        text: "none", "bos", "eos" or "both". `padding_side` is "left" or "right". With a `chat_template`, special
-        strings in text are read as tokens, for tools that render chats to strings.
+        The `roles` are `bos`, `eos`, `pad`, `unk` and `mask`, and each names an existing token. `framing` is what goes
+        around a text: "none", "bos", "eos" or "both". `padding_side` is "left" or "right". With a `chat_template`,
+        special strings in text are read as tokens, for tools that render chats to strings.
 
         >>> tok.with_settings(eos="<sep>", framing="eos").encode("hi")
         [108, 109, 3]
@@ -237,9 +270,12 @@ class Tokenizer(CoreTokenizer):
         return folder_files(self.changed(self.settings, exported), {}, encodable(exported, PROBES))
 
     def save(self, folder: Source, *, code: bool = True) -> list[Path]:
-        """Write a folder for `AutoTokenizer` and `pragya_tok.load`, and return its files. Other files there stay.
+        """Write a `folder` for `AutoTokenizer` and `pragya_tok.load`, and return its files. Other files there stay.
 
         `code=False` writes a plain folder for the stock class, which needs no `trust_remote_code`.
+
+        >>> tok.save("my-tokenizer")[-1].name
+        'tokenizer_config.json'
         """
         root, files = Path(folder).expanduser(), self.files(code)
         with writing(root) as stage:

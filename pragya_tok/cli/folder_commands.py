@@ -1,5 +1,6 @@
 """`convert`, `verify` and `push`."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -7,6 +8,8 @@ import click
 import pragya_tok
 from pragya_tok.cli.options import PATH, code_option, force_option, summary
 from pragya_tok.cli.terminal import say, text_from
+
+_MOST_LISTED = 12
 
 
 @click.command(
@@ -68,6 +71,7 @@ def convert(
     tok = tok.with_settings(chat_template=_template(chat_template) if chat_template else None, **settings)
     tok.save(out, code=code)
     say(summary(tok, out if source else f"the example vocabulary to {out}"))
+    say(f"Next: pragya-tok verify {shlex.quote(str(out))}")
 
 
 def _special_ids(specials: tuple[str, ...]) -> dict[str, int]:
@@ -100,6 +104,7 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
     """Check a tokenizer and the model beside it, and say where they will run."""
     from pragya_tok.hub.verify import Inspection
     from pragya_tok.runtime.folder.location import HubOptions
+    from pragya_tok.runtime.folder.names import MANIFEST
 
     inspection = Inspection(source, HubOptions(revision, subfolder))
     checks = inspection.checks(trust_remote_code)
@@ -114,6 +119,8 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
     for stack, problem, is_protected, remedy in inspection.stacks():
         chat = {None: "", True: "; chat protected", False: "; chat NOT protected"}[is_protected]
         say(f"  {stack}: {f'OTHER IDS, as {problem}' if problem else 'same ids'}{chat}. {remedy}".rstrip())
+    if Path(source).is_dir() and MANIFEST in inspection.folder.names and not subfolder:
+        say(f"Next: pragya-tok push {shlex.quote(source)} YOUR_NAME/YOUR_MODEL")
 
 
 @click.command(
@@ -140,11 +147,21 @@ def push(folder: Path, repo: str, revision: str | None, subfolder: str | None, *
     say(f"{result.repo_id} ({'new, ' if result.is_new_repo else ''}{'private' if result.is_private else 'public'})")
     changes = {"add": result.added, "replace": result.replaced, "remove": result.removed}
     for change, files in changes.items():
-        for file in files:
+        shown = files if switches["dry_run"] else files[:_MOST_LISTED]
+        for file in shown:
             say(f"  {change:8}{file}")
+        if shown != files:
+            say(f"  {change:8}and {len(files) - len(shown):,} more")
     if result.left_behind:
         say("The model's weights and configs stay behind. --with-model uploads them too.")
     if result.commit:
         say(f"Pushed: {result.commit.pr_url or result.commit.commit_url}")
+        place = f", subfolder={subfolder!r}" * bool(subfolder) + f", revision={revision!r}" * bool(revision)
+        loading = f"AutoTokenizer.from_pretrained({result.repo_id!r}{place}, trust_remote_code=True)"
+        say(f"Next: {'merge the pull request' if result.commit.pr_url else loading}")
     else:
-        say("Dry run: nothing was written." if switches["dry_run"] else "The repo already has these files.")
+        say(
+            "Dry run: nothing was written. Run it without --dry-run to push."
+            if switches["dry_run"]
+            else "The repo already has these files."
+        )

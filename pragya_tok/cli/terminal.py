@@ -44,12 +44,19 @@ def text_from(argument: str | None) -> str:
         raise ValueError(f"The input is not UTF-8 text (at byte {error.start}). Convert it to UTF-8.") from None
 
 
+def width_of(text: str) -> int:
+    """In a terminal's columns."""
+    from wcwidth import wcswidth
+
+    return len(text) if text.isascii() else max(wcswidth(text), 0)
+
+
 def table(rows: list[list[str]], left: int) -> str:
     """The first `left` columns are set to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    widths = [max(map(width_of, column)) for column in zip_longest(*rows, fillvalue="")]
     lines = (
         "  ".join(
-            cell.ljust(width) if place < left else cell.rjust(width)
+            cell + " " * (width - width_of(cell)) if place < left else " " * (width - width_of(cell)) + cell
             for place, (cell, width) in enumerate(zip(row, widths, strict=False))
         )
         for row in rows

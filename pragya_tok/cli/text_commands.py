@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import click
 
 import pragya_tok
 from pragya_tok.cli.options import PATH, tokenizer_option
-from pragya_tok.cli.terminal import complain, say, text_from, write
+from pragya_tok.cli.terminal import complain, counted, say, text_from, write
 
 
 @click.command(
@@ -46,22 +47,54 @@ def decode(source: str | None, skip_special: bool, ids: tuple[str, ...]) -> None
 
 
 @click.command(
-    epilog='\b\nExamples:\n  pragya-tok show "नमस्ते, world"\n'
-    "  pragya-tok show -t openai-community/gpt2 --html tokens.html < notes.txt"
+    epilog='\b\nExamples:\n  pragya-tok show "नमस्ते, world" --explain\n'
+    "  pragya-tok show -t my-model -t openai-community/gpt2 --html tokens.html < notes.txt\n"
+    "  pragya-tok show -t my-model --chat chats.jsonl"
 )
-@tokenizer_option
+@click.option(
+    "-t",
+    "--tokenizer",
+    "sources",
+    multiple=True,
+    metavar="SOURCE",
+    help="A file, folder, Hub id or 'byte'. Give several to compare them.  [default: the example vocabulary]",
+)
+@click.option("--explain", is_flag=True, help="Also show the pieces that the text is cut into, and BPE's merges.")
+@click.option("--chat", type=PATH, metavar="FILE", help="Show the first chat in this JSON file, in place of TEXT.")
 @click.option("--html", "page", type=PATH, metavar="FILE", help="Also write the tokens as one HTML page.")
 @click.option("--color/--no-color", default=None, help="[default: on a terminal, unless NO_COLOR is set]")
 @click.argument("text", required=False)
-def show(source: str | None, page: Path | None, color: bool | None, text: str | None) -> None:
+def show(
+    sources: tuple[str, ...], explain: bool, chat: Path | None, page: Path | None, color: bool | None, text: str | None
+) -> None:
     """Show how TEXT, or standard input, splits into tokens."""
-    from pragya_tok.cli.showing import as_page, for_terminal, groups_of
+    from pragya_tok.cli.showing.chat_files import rendered_chat
+    from pragya_tok.cli.showing.explaining import pieces_of
+    from pragya_tok.cli.showing.for_browser import page_for
+    from pragya_tok.cli.showing.for_terminal import lines_for
+    from pragya_tok.cli.showing.tokens import Splitting, groups_of
 
-    text = text_from(text)
-    groups = groups_of(pragya_tok.load(source), text)
+    if chat and text is not None:
+        raise ValueError("Give TEXT or --chat, not both.")
+    text, splittings = "" if chat else text_from(text), []
+    for source in sources or [None]:
+        tok, name = pragya_tok.load(source), source or "the example vocabulary"
+        shown = rendered_chat(tok, name, chat) if chat else text
+        if re.search("[\ud800-\udfff]", shown):
+            raise ValueError("The text holds half of a surrogate pair, which is not a character.")
+        pieces = pieces_of(tok, shown) if explain else []
+        splittings.append(Splitting(name, groups_of(tok, shown), len(shown.encode()), pieces))
+        if chat and "endgeneration" not in str(tok.settings.chat_template):
+            complain(f"Note: The template of {name} does not mark what the assistant writes, so no span is learned.")
     if page:
-        page.write_text(as_page(groups, text), "utf-8")
-        complain(f"Wrote {page}")
-    write(
-        for_terminal(groups, text, sys.stdout.isatty() and not os.environ.get("NO_COLOR") if color is None else color)
+        page.write_text(page_for(splittings), "utf-8")
+    is_terminal, (width, height) = sys.stdout.isatty(), shutil.get_terminal_size()
+    lines = list(
+        lines_for(splittings, width, is_terminal and not os.environ.get("NO_COLOR") if color is None else color)
     )
+    room = max(height - 3, 5) if is_terminal else len(lines)
+    write("".join(f"{line}\n" for line in lines[:room]))
+    if len(lines) > room:
+        say(f"{counted(len(lines) - room, 'more line')}. To see all, pipe this into less, or pass --html FILE.")
+    if page:
+        complain(f"Wrote {page}. Open it in a browser.")

@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import BinaryIO, NamedTuple
@@ -18,6 +19,7 @@ NO_SEPARATOR = "\x1f"
 HEADER_SEARCH = 50
 # In characters: how far past a TSV file's first quote the evidence of what its quotes mean is sought.
 QUOTING_SEARCH = 4 << 20
+_COLUMN_NAME = re.compile(r'"?\w+([ .-]\w+)?"?')
 
 Rows = Iterator[tuple[int, list[str]]]  # each with the number of its first line
 
@@ -131,11 +133,11 @@ def _find_header(lines: list[str], field: str | None) -> _Header:
 
 
 def _is_in_table(above: list[str], separator: str, width: int) -> bool:
-    """Whether a line is one more row of a table that began above it. A title has fewer cells, or a gap below it."""
+    """Whether a line is one more row of a table that began above it. A title has another shape, or a gap below."""
     if "".join(above).count('"') % 2:
         return True
     if width == 1:
-        return any(map(_has_text, above[-1:]))
+        return any(map(_has_text, above[-1:])) and bool(_COLUMN_NAME.fullmatch(next(filter(_has_text, above)).strip()))
     alike = [len(cells := _cells(line, separator)) == width and _filled(cells) > 1 for line in above]
     return any(alike[-1:]) or (any(alike) and sum(alike) == sum(map(_has_text, above)))
 

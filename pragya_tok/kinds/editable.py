@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from pragya_tok.kinds.base import Kind
@@ -18,6 +19,12 @@ class Entry(NamedTuple):
 
     token: str
     parts: Sequence[str] = ()
+
+
+def earliest_merge(parts: Sequence[str], ranks: Mapping[Merge, int]) -> int | None:
+    """The place of the two neighbours that BPE joins next."""
+    offers = ((ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks)
+    return min(offers, default=(0, None))[1]
 
 
 def unigram_score(entry: Entry, scores: Mapping[str, float], lowest: float) -> float:

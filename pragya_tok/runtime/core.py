@@ -85,6 +85,8 @@ class CoreTokenizer(ABC):
     def decode(self, ids: Ids, skip_special_tokens: bool = False) -> str:
         """Turn an int, a list, an array or a tensor of ids into text. An id with no token gives no text.
 
+        `skip_special_tokens` leaves special tokens out of the text.
+
         >>> tok.decode([1, 108, 109, 2, -100], skip_special_tokens=True)
         'hi'
         """
@@ -95,6 +97,8 @@ class CoreTokenizer(ABC):
 
     def stream_decoder(self, skip_special_tokens: bool = False) -> StreamDecoder:
         """Decode ids as a model generates them. A character is given out once all of its bytes have come.
+
+        `skip_special_tokens` leaves special tokens out of the text.
 
         >>> stream = tok.stream_decoder()
         >>> [stream.step(199), stream.step(173), stream.finish()]

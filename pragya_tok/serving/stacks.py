@@ -36,12 +36,9 @@ def verdicts(tok: Tokenizer, folder: Folder, load_stock: Callable[[], "PreTraine
     has_code, has_chat = names.OWN_KEY in config and "auto_map" in config, bool(tok.settings.chat_template)
     problem, is_protected = _try_stock(tok, load_stock)
     remedy = "Load it with trust_remote_code=True." if has_code else _CONVERT
-    stock = Verdict(
-        "transformers, without our code",
-        problem,
-        is_protected if has_chat else None,
-        remedy if problem or (has_chat and not is_protected) else "",
-    )
+    if not (problem or (has_chat and not is_protected)):
+        remedy = "The protection needs tokenize=True, and transformers 5.27 or later." * has_chat
+    stock = Verdict("transformers, without our code", problem, is_protected if has_chat else None, remedy)
     # Both render a chat to a string and then encode that, which only our class can protect.
     if has_code:
         served = Verdict("", None, has_chat or None, "Pass --trust-remote-code." if problem or has_chat else "")

@@ -49,7 +49,7 @@ class Chats:
         if (system := record.get("system")) and messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": system})
         tools, more = _parsed(record.get("tools")) or None, _parsed(record.get("chat_template_kwargs")) or {}
-        renderer = self.renderer(has_tools=bool(tools))
+        renderer = self._renderer(has_tools=bool(tools))
         chat = {
             "messages": messages,
             "tools": tools,
@@ -60,12 +60,18 @@ class Chats:
             text = renderer.render({**more, **self._variables, **chat})  # type: ignore[dict-item]
         except Exception as error:  # A template may refuse a chat with any error.
             raise ValueError(f"the chat template refuses it: {error}") from None
-        if not text or (self._masks and not text.generated):
-            raise ValueError("the chat template marks nothing in it as the assistant's, so there is nothing to learn")
+        if not text:
+            raise ValueError("the chat template makes no text of it")
         vars(text)["turns"] = turns
         return text
 
-    def renderer(self, has_tools: bool) -> "ChatRenderer":
+    def render_to_learn(self, turns: list[object], record: Json) -> str | None:
+        text = self.render(turns, record)
+        if self._masks and is_protected(text) and not text.generated:
+            raise ValueError("the chat template marks nothing in it as the assistant's, so there is nothing to learn")
+        return text
+
+    def _renderer(self, has_tools: bool) -> "ChatRenderer":
         """transformers is imported only once there is a chat."""
         if has_tools not in self._renderers:
             from pragya_tok.runtime.hf.chat import template_for

@@ -21,7 +21,7 @@ IGNORED = -100  # the label that torch's losses pass over
 
 
 class Shards:
-    """The output of `pragya-tok tokenize`, memory-mapped. `shards[i]` is a document with its boundary token.
+    """The `folder` that `tokenize` wrote, memory-mapped. `shards[i]` is a document with its boundary token.
 
     `split` is "train", or "validation" for the documents that `--validation` held out.
 
@@ -64,7 +64,10 @@ class Shards:
 
     @property
     def token_count(self) -> int:
-        """The count of ids in all documents."""
+        """The count of ids in all documents.
+
+        >>> steps_per_epoch = shards.token_count // (batch_size * length)
+        """
         return int(self._first_tokens[-1])
 
     def __getitem__(self, index: int) -> Array:
@@ -74,7 +77,7 @@ class Shards:
         return map(self.__getitem__, range(len(self)))
 
     def mask(self, index: int) -> Array:
-        """For each id of a document, whether to learn it: in a chat what the assistant writes, and in other text all.
+        """For each id of document `index`, whether to learn it: in a chat the assistant's part, in other text all.
 
         >>> tok.decode(shards[0][shards.mask(0)])
         'Hello to you.<|assistant_end|>'
@@ -138,7 +141,7 @@ class Shards:
         epochs: int | None = None,
         labels: bool = False,
     ) -> Iterator[Array | tuple[Array, Array]]:
-        """Yield int64 arrays of `batch_size` windows of `length` ids, in a new random order each epoch.
+        """Yield int64 arrays of `batch_size` windows of `length` ids, in an order that `seed` and the epoch decide.
 
         Each window comes once an epoch, to one of the `world_size` processes; `rank` says which this is. `start` is
         the step to resume at. It never ends, unless `epochs` is given. With `labels`, each item is the ids and their

@@ -126,7 +126,7 @@ class _Reader:
     def batches(self) -> Iterator[Documents]:
         shared, reading = self._job.shared, self._job.reading
         for part in self._task.parts:
-            records = Records(reading.field, self._on_bad, shared.chats.render if shared.chats else None)
+            records = Records(reading.field, self._on_bad, shared.chats.render_to_learn if shared.chats else None)
             if part.span != range(0):
                 yield from recut(read_part(part, reading, records), shared.tok.engine.safe_cut, part.source.label)
             self.lines.append(records.lines)

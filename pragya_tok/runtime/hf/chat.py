@@ -48,6 +48,8 @@ def apply_chat_template(
     such as `<think>`, that open or close no turn.
     `drop_old_turns` leaves out the oldest turns, but never the system prompt, until the chat fits `max_length`.
     `sanitize_control_tokens=False` lets any text make control tokens.
+
+    >>> tok.apply_chat_template([{"role": "user", "content": "Hi"}], add_generation_prompt=True, return_dict=False)
     """
     if return_assistant_tokens_mask and (continue_final_message or not (tokenize and return_dict)):
         raise ValueError("An assistant mask needs tokenize=True, return_dict=True and no continue_final_message.")

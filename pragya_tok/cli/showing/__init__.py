@@ -1,0 +1,1 @@
+"""`pragya-tok show`: why a text splits as it does."""
