@@ -76,3 +76,27 @@ def chart(rows, path):
     axes.set_xlabel("Speed against the fastest peer with the same results (dashed: the goal)")
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
+
+
+def headline(rows, path):
+    """Large batches of the first corpus, for the README: ours, the fastest peer, and the usual library."""
+    from matplotlib.figure import Figure
+
+    cell, bars = rows[0].cells[0], {"pragya-tok": [], "the fastest other": [], "tiktoken or tokenizers": []}
+    for row in rows:
+        ours, usual = row.rate("pragya", *cell), row.rate(row.reference, *cell)
+        for values, value in zip(bars.values(), (ours, ours / row.ratio(*cell), usual), strict=True):
+            values.append(value)
+    figure = Figure((9, 2.9), layout="constrained")
+    axes = figure.subplots()
+    for place, ((label, values), colour) in enumerate(
+        zip(bars.items(), ("#1667c7", "#8e9aa8", "#d0d5db"), strict=True)
+    ):
+        group = axes.bar([at + 0.28 * (place - 1) for at in range(len(rows))], values, 0.27, label=label, color=colour)
+        axes.bar_label(group, fmt="%.0f", fontsize=8)
+    axes.set_xticks(range(len(rows)), [row.title.partition(", ")[2] for row in rows])
+    axes.set_ylabel(f"MB/s on {cell[0].capitalize()} text")
+    axes.margins(x=0.01, y=0.1)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=110)

@@ -43,6 +43,7 @@ ROWS = {
     ],
     "kinds": [("ragged", "word BPE", ("tokenizers",)), ("ragged", "Mistral v1 .model", ("sentencepiece", "gigatoken"))],
 }
+HEADLINE = ("GPT-2", "Llama 3", "o200k", *FAMILIES)
 OURS = {"no-package": "pragya, no package", "accelerate": "accelerate"}
 
 
@@ -248,7 +249,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=[*ROWS, *JOBS], default=[*ROWS, *JOBS][:-1])
     parser.add_argument("--vocabulary", nargs="+", help="only the rows with these vocabularies")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--chart", type=Path, help="where to draw the ratios")
+    parser.add_argument("--chart", type=Path, help="where to draw the ratios; headline.png goes beside it")
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
     corpora, rows = material.corpora(options.corpus, WORK), []
@@ -262,6 +263,9 @@ def main():
             rows[-1].print()
     if options.chart:
         report.chart([row for row in rows if len(row.runs) > 2], options.chart)
+        bulk = [row for row in rows if row.title.removeprefix("ragged, ") in HEADLINE]
+        if bulk:
+            report.headline(bulk, options.chart.with_name("headline.png"))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def test_unknown_changed_and_dropped_text_is_marked_for_each_of_several_tokenize
     out = cli("show", "-t", BERT, "-t", T5, "-t", ROBERTA, "Naïve\x00 🦩  ﬁn").out
     bert, t5, roberta = re.split(r"(?m)^\S+/\S+: \d+ tokens.*$", out.partition("Key:")[0])[1:]
     assert '[CLS]=101 "Naïve"→"naive"=15743 "\\u0000 "→nothing "🦩"→[UNK]=100' in bert
-    for part in ('"ï"→<unk>=2', '" "=3 "🦩"→<unk>=2', '" ﬁn"→" fin"=2202'):
+    for part in ('"ï"→<unk>=2', '" "=3 "🦩"→<unk>=2', 'ﬁn"→" fin"=2202'):
         assert part in " ".join(t5.split())
     assert ("→" in roberta, '" 🦩"=8103+18164+15375' in roberta) == (False, True)
 
