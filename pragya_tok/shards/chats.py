@@ -1,6 +1,7 @@
 """Records of messages, as documents: rendered by the tokenizer's template, with a mask of what the assistant writes."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -14,7 +15,7 @@ from pragya_tok.corpus.records import joined
 from pragya_tok.runtime.added_tokens import Tokens, any_of
 from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
 from pragya_tok.runtime.offsets import END, START, TOKEN
-from pragya_tok.runtime.ragged import ID, Ragged, running_total
+from pragya_tok.runtime.ragged import ID, Ragged
 from pragya_tok.runtime.validation import Json
 
 if TYPE_CHECKING:
@@ -102,17 +103,15 @@ def encode_chats(tok: Tokenizer, chats: Sequence[ProtectedText], masks: bool) ->
     if not masks:
         return tok.engine.encode(texts)
     table = tok.engine.encode_with_offsets(texts)
-    # The chats count as one text. A token is learned if it has a character in a span, as in transformers.
-    bases = running_total(len(text) + 1 for text in texts)[:-1]
-    spans = [
-        (base + start, base + end)
-        for base, chat in zip(bases.tolist(), chats, strict=True)
+    # A token is learned if it has a character in a span, as in transformers.
+    starts, ends, bounds = table.ids[:, START].data, table.ids[:, END].data, table.offsets.tolist()
+    places = [
+        place
+        for chat, first, last in zip(chats, bounds, bounds[1:], strict=False)
         for start, end in chat.generated
+        for place in (bisect_right(ends, start, first, last), bisect_left(starts, end, first, last))
     ]
-    (starts, ends), shifts = np.array(spans).T, bases.repeat(table.lengths)
-    firsts = np.searchsorted(table.ids[:, END] + shifts, starts, "right")
-    lasts = np.searchsorted(table.ids[:, START] + shifts, ends)
-    edges = np.maximum.accumulate([0, *np.stack([firsts, lasts], 1).ravel().tolist(), len(shifts)])
+    edges = np.maximum.accumulate([0, *places, len(table.ids)])
     inverting = np.resize(np.array([-1, 0], ID), len(edges) - 1).repeat(np.diff(edges))
     return Ragged(table.ids[:, TOKEN] ^ inverting, table.offsets)
 

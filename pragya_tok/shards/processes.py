@@ -6,6 +6,7 @@ task, so then this process takes only one.
 """
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
@@ -52,7 +53,9 @@ def run_locally(
         run_here = partial(run_task, own_job, report=partial(_count, counters), core=cores)
         idle: list[Lane] = [(threads, run_here)] * lanes
         if others:
-            pool = stack.enter_context(ProcessPoolExecutor(others, context, _start_worker, (counters,)))
+            pool = stack.enter_context(
+                ProcessPoolExecutor(others, context, _start_worker, (counters, gc.get_threshold()))
+            )
             # The job travels with each task, not at start-up, where a large one would hold each process up in turn.
             idle += [(pool, partial(_run_in_worker, their_job))] * others
         try:
@@ -98,8 +101,9 @@ def _count(counters: Counters, size: int, tokens: int) -> None:
         raise InterruptedError
 
 
-def _start_worker(counters: Counters) -> None:
+def _start_worker(counters: Counters, thresholds: tuple[int, int, int]) -> None:
     _worker["counters"] = counters
+    gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
