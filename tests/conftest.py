@@ -37,6 +37,13 @@ settings.load_profile("seeded")
 LOADING = "import sys, transformers as t; tok = t.AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True); "
 
 
+def pytest_collection_modifyitems(items):
+    """XLM-R takes seconds to load, and T5 is the same kind of vocabulary."""
+    for item in items:
+        if "xlm-r" in item.name.lower():
+            item.add_marker("thorough")
+
+
 def remote(folder, **kwargs):
     from transformers import AutoTokenizer
 

@@ -159,6 +159,7 @@ def test_the_config_has_what_ollama_and_tgi_read(chat_model):
 
 
 @pytest.mark.once
+@pytest.mark.thorough
 def test_a_real_templates_portable_copy_renders_the_same_text(chat_model):
     tok = PreTrainedTokenizerFast.from_pretrained(chat_model)
     marked = [text for text in chat_templates().values() if re.search(r"%-?\s*endgeneration", text)]

@@ -12,9 +12,10 @@ import pragya_tok
 from pragya_tok.corpus import prose as prose_files
 from pragya_tok.shards import writing
 from pragya_tok.shards.shuffling import shuffled
+from pragya_tok.shards.token_places import placed
 from tests.conftest import core_of, hub_model, stock
 from tests.downloads import chat_templates
-from tests.material import SENTENCES, SMOLLM, TEMPLATE, edit_json, prose, snapshot, write_lines
+from tests.material import SENTENCES, SMOLLM, TEMPLATE, TEXTS, edit_json, prose, snapshot, write_lines
 from tests.test_shards import DOCUMENTS, SMALL, documents, expected
 
 TOOL = {"type": "function", "function": {"name": "f", "description": "d", "parameters": {"type": "object"}}}
@@ -119,6 +120,17 @@ def test_real_templates_give_the_stock_classs_ids_and_mask(name, kind, tokenize,
     tokenize(write_records(tmp_path / "a.jsonl", ({"messages": chat} for chat in CHATS)), "-t", tmp_path / "tok")
     tok = stock(tmp_path / "tok")
     assert rows(tmp_path / "out") == [row_of(tok, chat, sanitize_control_tokens=False) for chat in CHATS]
+
+
+@pytest.mark.parametrize("extra", ["", "\x04", "\ud83d\ude00"], ids=["plain", "a dropped byte", "a surrogate pair"])
+def test_places_from_the_tokens_lengths_are_their_offsets(extra):
+    (tok := hub_model(SMOLLM)).warm_up()
+    texts = [*TEXTS, f"a{extra}<|im_end|> b", *prose()[-9:]]
+    encoded, starts, ends, bases = placed(tok.engine, texts)
+    shifts = bases.repeat(encoded.lengths)
+    table = tok.engine.encode_with_offsets(texts).ids
+    assert np.stack([encoded.ids, starts - shifts, ends - shifts], 1).tolist() == table[:, :3].tolist()
+    assert bases.any() == (not extra)
 
 
 def test_a_template_that_gives_no_mask_says_so_even_when_bad_records_are_skipped(saved, tokenize, tmp_path):

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,9 +15,9 @@ from pragya_tok.corpus.options import NotSkippableError
 from pragya_tok.corpus.records import joined
 from pragya_tok.runtime.added_tokens import Tokens, any_of
 from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
-from pragya_tok.runtime.offsets import END, START, TOKEN
 from pragya_tok.runtime.ragged import ID, Ragged
 from pragya_tok.runtime.validation import Json
+from pragya_tok.shards.token_places import placed
 
 if TYPE_CHECKING:
     from pragya_tok.runtime.chat.renderer import ChatRenderer
@@ -102,18 +103,19 @@ def encode_chats(tok: Tokenizer, chats: Sequence[ProtectedText], masks: bool) ->
     texts = [str.__str__(chat) if tokens_in(chat) == tokens_in(chat.own) else chat for chat in chats]
     if not masks:
         return tok.engine.encode(texts)
-    table = tok.engine.encode_with_offsets(texts)
+    (ids, offsets), starts, ends, bases = placed(tok.engine, texts)
     # A token is learned if it has a character in a span, as in transformers.
-    starts, ends, bounds = table.ids[:, START].data, table.ids[:, END].data, table.offsets.tolist()
     places = [
         place
-        for chat, first, last in zip(chats, bounds, bounds[1:], strict=False)
+        for chat, base, (first, last) in zip(chats, bases.tolist(), pairwise(offsets.tolist()), strict=True)
         for start, end in chat.generated
-        for place in (bisect_right(ends, start, first, last), bisect_left(starts, end, first, last))
+        for place in (
+            bisect_right(ends.data, base + start, first, last),
+            bisect_left(starts.data, base + end, first, last),
+        )
     ]
-    edges = np.maximum.accumulate([0, *places, len(table.ids)])
-    inverting = np.resize(np.array([-1, 0], ID), len(edges) - 1).repeat(np.diff(edges))
-    return Ragged(table.ids[:, TOKEN] ^ inverting, table.offsets)
+    edges = np.maximum.accumulate([0, *places, len(ids)])
+    return Ragged(ids ^ np.resize(np.array([-1, 0], ID), len(edges) - 1).repeat(np.diff(edges)), offsets)
 
 
 @lru_cache(4)
