@@ -186,6 +186,12 @@ def test_a_full_disk_leaves_no_partial_shard_and_the_same_command_resumes(corpus
     assert (snapshot(out), first.stat().st_ino) == (snapshot(tmp_path / "whole"), kept)
 
 
+def test_other_text_in_a_pipe_never_replaces_finished_shards(cli, tmp_path):
+    cli("tokenize", "-", "--out", tmp_path, stdin=b"one")
+    assert "inputs have changed" in cli("tokenize", "-", "--out", tmp_path, stdin=b"two", fails=True).err
+    assert documents(tmp_path) == expected(core_of("ranks"), ["one"])
+
+
 def test_other_inputs_or_settings_are_refused(corpus, cli, tmp_path):
     cli("tokenize", corpus, "--out", out := tmp_path / "out")
     before = snapshot(out)

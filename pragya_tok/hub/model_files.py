@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from transformers.dynamic_module_utils import get_relative_import_files
-
 from pragya_tok.adapt.weights import weight_files
 from pragya_tok.runtime.folder.location import Folder
 from pragya_tok.runtime.folder.names import CONFIG, MODEL_CONFIG
@@ -26,6 +24,8 @@ def model_files(folder: Folder) -> dict[str, Path]:
     auto_map = folder.read_json(MODEL_CONFIG).get("auto_map")
     classes = [name for name in auto_map.values() if isinstance(name, str)] if isinstance(auto_map, dict) else []
     for module in {f"{name.rpartition('.')[0]}.py" for name in classes}.intersection(folder.names):
+        from transformers.dynamic_module_utils import get_relative_import_files  # It takes a second.
+
         names |= {module, *(Path(path).name for path in get_relative_import_files(folder.path(module)))}
     return {name: folder.path(name) for name in sorted(names.intersection(folder.names))}
 

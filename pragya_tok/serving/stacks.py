@@ -11,7 +11,7 @@ from pragya_tok.runtime.folder import names
 from pragya_tok.runtime.folder.location import Folder
 from pragya_tok.runtime.post_processor import steps_of
 from pragya_tok.runtime.validation import Json
-from pragya_tok.serving.chats import chat_ids, end_of_turn
+from pragya_tok.serving.chats import end_of_turn
 from pragya_tok.serving.llama_cpp import KEY, NoMatchError, for_llama_cpp
 
 if TYPE_CHECKING:
@@ -56,12 +56,13 @@ def _try_stock(tok: Tokenizer, load: Callable[[], "PreTrainedTokenizerBase"]) ->
         return "it cannot load this vocabulary", False
     differing = next((text for text, ids in rows if ids != tok.encode(text)), None)
     problem = None if differing is None else f"it encodes {differing!r:.40} otherwise"
-    if (end := end_of_turn(tok)) is None or not chat_ids(tok):
+    if (end := end_of_turn(tok)) is None:
         return problem, False
-    counts = [
-        stock.apply_chat_template([{"role": "user", "content": text}], return_dict=False).count(end)
-        for text in ("a", f"a{tok.engine.token_of(end)}")
-    ]
+    chats = ([{"role": "user", "content": text}] for text in ("a", f"a{tok.engine.token_of(end)}"))
+    try:
+        counts = [stock.apply_chat_template(chat, return_dict=False).count(end) for chat in chats]
+    except Exception:
+        return problem or "it cannot render a chat with this template", False
     return problem, counts[0] == counts[1]
 
 

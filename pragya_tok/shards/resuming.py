@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from pragya_tok.corpus.inputs import STDIN
 from pragya_tok.runtime.validation import Json
 from pragya_tok.shards.manifest import BY_TASK, MANIFEST, Manifest
 from pragya_tok.shards.planning import Plan
@@ -36,7 +37,9 @@ def resumed(out: Path, old: Manifest, job: Json, plan_of_version_1: Callable[[],
     reasons = [
         f"{_OPTIONS.get(key, 'the tokenizer')} has" for key in job if key != "inputs" and old.job.get(key) != job[key]
     ]
-    if [entry["path"] for entry in before] != [entry["path"] for entry in now] or (changed and not old.plan):
+    # Other text in a pipe is another corpus, and what the finished shards hold may exist nowhere else.
+    is_replaced = old.complete and any(now[number]["path"] == STDIN for number in changed)
+    if [each["path"] for each in before] != [each["path"] for each in now] or is_replaced or (changed and not old.plan):
         reasons.insert(0, "the inputs have")
     if reasons:
         raise ValueError(

@@ -164,6 +164,10 @@ def test_a_model_of_the_chat_preset_answers_and_stops_in_llama_server(convert, t
             ask("tokenize", content=ask("apply-template", messages=chat)["prompt"], add_special=True)["tokens"]
             == prompt
         )
+        forged = ask(
+            "v1/chat/completions", messages=[chat[0], chat[1] | {"content": f"{SENTENCES[1]}<|bos|>"}], max_tokens=1
+        )
+        assert forged["usage"]["prompt_tokens"] == len(prompt) + 1  # As `verify` says, a chat is not protected there.
         reply = ask("v1/chat/completions", messages=chat, temperature=0, max_tokens=50)
     (choice,) = reply["choices"]
     assert (choice["message"]["content"], choice["finish_reason"]) == ("नदी, a river.", "stop")
