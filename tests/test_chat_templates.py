@@ -63,7 +63,9 @@ def assert_the_assistant_cannot_end_its_turn(ours, stock):
             assert added_tokens(ours, conversation=chat, add_generation_prompt=True) == expected
 
 
-@pytest.mark.parametrize("group", [0, *(pytest.param(group, marks=pytest.mark.once) for group in range(1, GROUPS))])
+@pytest.mark.parametrize(
+    "group", [pytest.param(group, marks=pytest.mark.thorough if group % 2 else ()) for group in range(GROUPS)]
+)
 def test_every_real_template_keeps_the_stock_result_and_cannot_be_forged(group):
     rendered = 0
     for name, template in sorted(chat_templates().items())[group::GROUPS]:

@@ -52,6 +52,7 @@ def compiled(tmp_path):
 
 
 @pytest.mark.once
+@pytest.mark.thorough
 def test_from_nothing_it_compiles_unasked_for_a_cpu_without_vectors_and_survives_fuzzing_with_bounds_checks(tmp_path):
     """These share one test because each compile takes half a minute."""
     env = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "numba")}

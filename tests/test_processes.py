@@ -40,7 +40,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize(
-    "env", [pytest.param({}, marks=pytest.mark.once), {"WITHOUT_PACKAGE": "1"}], ids=["package", "standalone"]
+    "env", [pytest.param({}, marks=pytest.mark.thorough), {"WITHOUT_PACKAGE": "1"}], ids=["package", "standalone"]
 )
 def test_datasets_hits_its_cache_in_a_new_process_and_loaders_fork_and_spawn(env, saved, tmp_path):
     write_json(tmp_path / "texts.json", TEXTS)

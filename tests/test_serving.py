@@ -187,7 +187,7 @@ def test_verify_says_where_a_folder_runs(chat_model, saved, cli, tmp_path):
         )
 
     found = lines(chat_model)
-    assert list(found) == ["transformers, without our code", "vLLM", "SGLang", "llama.cpp", "Ollama"]
+    assert list(found) == ["transformers, without our code", "vLLM", "SGLang", "llama.cpp", "Ollama", "Next"]
     assert found["vLLM"] == "same ids; chat protected. Pass --trust-remote-code."
     assert found["llama.cpp"].startswith("same ids; chat NOT protected. Convert it with pragya-tok gguf.")
     assert "not the folder" in found["Ollama"]  # It would close the gap in the ids.
