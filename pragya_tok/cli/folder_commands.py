@@ -7,7 +7,7 @@ import click
 
 import pragya_tok
 from pragya_tok.cli.options import PATH, code_option, force_option, summary
-from pragya_tok.cli.terminal import say, text_from
+from pragya_tok.cli.terminal import counted, say, text_from
 
 _MOST_LISTED = 12
 
@@ -114,7 +114,7 @@ def verify(source: str, revision: str | None, subfolder: str | None, trust_remot
             + (f"\n       Remedy: {check.remedy}" if check.remedy else "")
         )
     if faults := sum(check.is_fault for check in checks):
-        raise ValueError(f"{source} has {faults} {'faults' if faults > 1 else 'fault'}.")
+        raise ValueError(f"{source} has {counted(faults, 'fault')}.")
     say("\nWhere it runs:")
     for stack, problem, is_protected, remedy in inspection.stacks():
         chat = {None: "", True: "; chat protected", False: "; chat NOT protected"}[is_protected]

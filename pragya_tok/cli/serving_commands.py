@@ -36,11 +36,12 @@ def gguf(
     from pragya_tok.hub.model_checks import stop_ids
     from pragya_tok.hub.verify import Inspection
     from pragya_tok.runtime.folder.location import HubOptions
+    from pragya_tok.runtime.folder.names import MODEL_CONFIG
     from pragya_tok.serving.gguf_files import write_gguf
     from pragya_tok.serving.llama_cpp import KEY, NoMatchError, for_llama_cpp
 
-    if not (folder / "config.json").is_file():
-        raise FileNotFoundError(f"{folder} has no config.json. Name a folder that holds a model and its tokenizer.")
+    if not (folder / MODEL_CONFIG).is_file():
+        raise FileNotFoundError(f"{folder} has no {MODEL_CONFIG}. Name a folder that holds a model and its tokenizer.")
     if out.suffix != ".gguf" or not out.parent.is_dir():
         raise ValueError(f"Cannot write to {out}. Name a .gguf file in a folder that exists, before any options.")
     if not force and any(

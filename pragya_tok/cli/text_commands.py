@@ -68,7 +68,7 @@ def show(
     sources: tuple[str, ...], explain: bool, chat: Path | None, page: Path | None, color: bool | None, text: str | None
 ) -> None:
     """Show how TEXT, or standard input, splits into tokens."""
-    from pragya_tok.cli.showing.chat_files import rendered_chat
+    from pragya_tok.cli.showing.chat_files import marks_assistant, rendered_chat
     from pragya_tok.cli.showing.explaining import pieces_of
     from pragya_tok.cli.showing.for_browser import page_for
     from pragya_tok.cli.showing.for_terminal import lines_for
@@ -84,7 +84,7 @@ def show(
             raise ValueError("The text holds half of a surrogate pair, which is not a character.")
         pieces = pieces_of(tok, shown) if explain else []
         splittings.append(Splitting(name, groups_of(tok, shown), len(shown.encode()), pieces))
-        if chat and "endgeneration" not in str(tok.settings.chat_template):
+        if chat and not marks_assistant(tok):
             complain(f"Note: The template of {name} does not mark what the assistant writes, so no span is learned.")
     if page:
         page.write_text(page_for(splittings), "utf-8")

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from pragya_tok.shards.manifest import MASK, PARTIAL, SKIPPED, Manifest, Shard
+from pragya_tok.shards.manifest import MASK, PARTIAL, SKIPPED, Manifest, Shard, put_in_place
 from pragya_tok.shards.worker import Job, Task
-from pragya_tok.shards.writing import Place, Run, Writer, put_in_place
+from pragya_tok.shards.writing import Place, Run, Writer
 
 _RUN_TOKENS = 1 << 22
 

@@ -93,11 +93,14 @@ class Manifest:
         totals = {key: sum(getattr(shard, key) for shard in lists["shards"]) for key in ("documents", "tokens")}
         document = {"version": VERSION, "complete": self.complete, **totals, "skipped": self.skipped, "job": self.job}
         document |= {key: list(map(asdict, shards)) for key, shards in lists.items()} | {"tasks": tasks}
-        with (partial := folder / f".{MANIFEST}{PARTIAL}").open("wb") as file:
-            file.write(as_json(document))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(folder / MANIFEST)
+        (partial := folder / f".{MANIFEST}{PARTIAL}").write_bytes(as_json(document))
+        put_in_place(partial, folder / MANIFEST)
+
+
+def put_in_place(partial: Path, path: Path) -> None:
+    with partial.open("r+b") as file:
+        os.fsync(file.fileno())
+    partial.replace(path)
 
 
 def _shards(document: Json, key: str) -> list[Shard]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pragya_tok.corpus.inputs import STDIN
 from pragya_tok.runtime.validation import Json
-from pragya_tok.shards.manifest import BY_TASK, MANIFEST, Manifest
+from pragya_tok.shards.manifest import BY_TASK, MANIFEST, MASK, Manifest
 from pragya_tok.shards.planning import Plan
 
 _OPTIONS = {
@@ -62,5 +62,5 @@ def remove_unrecorded(out: Path, manifest: Manifest) -> None:
     recorded.update(shard.name for shard in manifest.validation)
     for pattern in ("shard-[0-9]*-[0-9]*.*", "validation-[0-9]*.*", f"{BY_TASK}/held-*"):
         for path in out.glob(pattern):
-            if path.stem not in recorded and path.suffix in (".bin", ".idx", ".offsets", ".mask"):
+            if path.stem not in recorded and path.suffix in (".bin", ".idx", ".offsets", MASK):
                 path.unlink()

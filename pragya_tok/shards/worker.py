@@ -22,8 +22,8 @@ from pragya_tok.runtime.chat.marked_text import ProtectedText, is_protected
 from pragya_tok.runtime.ragged import Array, gather, routed, running_total
 from pragya_tok.runtime.threads import using_threads
 from pragya_tok.shards.chats import Chats, encode_chats, own_text
-from pragya_tok.shards.manifest import BY_TASK, PARTIAL, Outcome
-from pragya_tok.shards.writing import Place, Run, Writer, put_in_place
+from pragya_tok.shards.manifest import BY_TASK, PARTIAL, Outcome, put_in_place
+from pragya_tok.shards.writing import Place, Run, Writer
 
 # In characters. A document's side of the split has to be known before all of a very long one has been read.
 HASHED_START = 1 << 15

@@ -1,7 +1,6 @@
 """Write documents into a run of shards. A shard's files get their names only once they are whole and on disk."""
 
 import hashlib
-import os
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 
 from pragya_tok.runtime.ragged import Array
 from pragya_tok.shards.formats import Format
-from pragya_tok.shards.manifest import MASK, PARTIAL, Shard, file_hash
+from pragya_tok.shards.manifest import MASK, PARTIAL, Shard, file_hash, put_in_place
 
 # A further shard starts past either of these, as in one huge compressed file, but only for FEWEST_TOKENS or more.
 SHARD_TOKENS, SHARD_DOCUMENTS, FEWEST_TOKENS = 1 << 30, 1 << 22, 1 << 22
@@ -138,9 +137,3 @@ class _OpenShard:
             Path(file.name).unlink(missing_ok=True)
             with suppress(OSError):  # On a full disk, closing fails too.
                 file.close()
-
-
-def put_in_place(partial: Path, path: Path) -> None:
-    with partial.open("r+b") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)

@@ -9,11 +9,15 @@ from pragya_tok.runtime.chat.marked_text import is_protected
 from pragya_tok.shards.chats import Chats, is_chat
 
 
+def marks_assistant(tok: Tokenizer) -> bool:
+    return "endgeneration" in str(tok.settings.chat_template)
+
+
 def rendered_chat(tok: Tokenizer, name: str, path: Path) -> str:
     """The file holds a list of messages, or records of which the first is taken."""
     if not tok.settings.chat_template:
         raise ValueError(f"{name} has no chat template. Add one with pragya-tok convert --chat-template.")
-    chats = Chats(tok, "endgeneration" in str(tok.settings.chat_template), None)
+    chats = Chats(tok, marks_assistant(tok), None)
     try:
         value, _ = json.JSONDecoder().raw_decode(path.read_text("utf-8-sig").lstrip())
         if isinstance(value, list):

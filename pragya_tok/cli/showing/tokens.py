@@ -6,6 +6,7 @@ from enum import Enum
 from itertools import groupby
 
 from pragya_tok.api.tokenizer import Tokenizer
+from pragya_tok.cli.terminal import counted
 from pragya_tok.kinds.editable import BYTE_PIECES, Editable
 from pragya_tok.kinds.sentence_piece.engine import SPACE
 from pragya_tok.runtime.chat.marked_text import is_protected
@@ -54,7 +55,7 @@ class Splitting:
     def counts(self) -> str:
         tokens = sum(len(group.ids) for group in self.groups)
         ratio = f", {self.size / tokens:.2f} bytes per token" if tokens else ""
-        return f"{tokens:,} {'token' if tokens == 1 else 'tokens'}{ratio}"
+        return counted(tokens, "token") + ratio
 
 
 def bytes_of(engine: Editable, id: int) -> bytes:
